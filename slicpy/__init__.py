@@ -1,0 +1,1 @@
+"""Write a Bayesian model once; sample, edit, cross-validate and export it."""

@@ -1,0 +1,1 @@
+"""Machine code: an LLVM IR builder, vector maths, and the just-in-time compiler."""
