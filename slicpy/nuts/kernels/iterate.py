@@ -1,0 +1,144 @@
+"""Runs of transitions, with the adaptation that happens at every iteration."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..layout import AVOID_DIVERGENCE, FIND_STEP, ITEM, LANES, SCALE, TUNE_SCALE, TUNE_STEP
+from .leapfrog import row
+from .machine import (
+    address_of,
+    call_kernel,
+    if_less,
+    internal,
+    load,
+    load_within,
+    read,
+    read_shared,
+    root,
+    spread,
+    store,
+    store_within,
+    write_shared,
+)
+from .tree import transition
+
+RECENT_DRAWS = 10  # that set the scales while the chain is finding the posterior
+SEARCH_LIMIT = 200  # doublings or halvings of the step size
+STEP_GAIN = 1.2
+NEAR_DIVERGENCE = 6.0  # an energy error that is all but impossible where the integrator is stable
+DIVERGENCE_PENALTY = 2.0
+
+
+@internal
+def fisher_scales(positions: int, gradients: int, count: int, dim: int, scales: int) -> None:
+    """Sets each scale to (var position / var gradient) ** (1/4), where that is a usable number."""
+    zero, share = spread(0.0), spread(1.0 / count)
+    for i in range(0, dim, LANES):
+        # Sums about the first row keep their precision far from the origin.
+        origin, origin_gradient = load_within(positions, i, dim), load_within(gradients, i, dim)
+        sums = squares = gradient_sums = gradient_squares = zero
+        for draw in range(1, count):
+            offset = draw * dim * ITEM
+            position = load_within(positions + offset, i, dim) - origin
+            gradient = load_within(gradients + offset, i, dim) - origin_gradient
+            sums += position
+            squares += position * position
+            gradient_sums += gradient
+            gradient_squares += gradient * gradient
+        variance = squares - sums * sums * share
+        gradient_variance = gradient_squares - gradient_sums * gradient_sums * share
+        scale, kept = root(root(variance) / root(gradient_variance)), load_within(scales, i, dim)
+        # Where the density is log-linear the gradient is constant, and positions alone must do.
+        scale = if_less(zero, gradient_variance, scale, root(variance * share))
+        scale = if_less(spread(1e-75), scale, scale, kept)
+        store_within(scales, i, dim, if_less(scale, spread(1e75), scale, kept))
+
+
+@internal
+def find_step_size(chain: Any) -> None:
+    """Doubles or halves the step size until the acceptance of one step crosses the target."""
+    growing = False
+    for attempt in range(SEARCH_LIMIT):
+        if not transition(chain, np.int64(1)):
+            return
+        good = chain.acceptance > chain.target_accept
+        if attempt and good != growing:
+            if growing:
+                chain.step_size *= 0.5
+            return
+        growing = good
+        if not 1e-100 < chain.step_size < 1e100:
+            chain.step_size = 1e-99 if chain.step_size < 1.0 else 1e99
+            return
+        chain.step_size *= 2.0 if good else 0.5
+
+
+@internal
+def tune_step_size(chain: Any, adapt: int) -> None:
+    """A Robbins-Monro update whose gain falls only when the miss changes sign (Kesten's rule)."""
+    if adapt & TUNE_SCALE:
+        miss = chain.acceptance - chain.target_accept
+    else:
+        miss = chain.symmetric_acceptance - chain.target_accept
+        if miss * chain.last_miss < 0.0:
+            chain.crossings += 1.0
+        chain.last_miss = miss
+        if adapt & AVOID_DIVERGENCE and chain.worst_error > NEAR_DIVERGENCE:
+            miss -= DIVERGENCE_PENALTY
+    tuned = chain.step_size * math.exp(STEP_GAIN * miss / (1.0 + chain.crossings))
+    if 1e-100 < tuned < 1e100:
+        chain.step_size = tuned
+
+
+def iterate(chains: Any, stats: Any, positions: int, gradients: int, thin: int, adapt: int) -> int:
+    """Runs an iteration for each row of `stats`, and returns how many it finished.
+
+    Every `thin`-th draw, counting back from the last, goes to the matrix at `positions`, and its
+    gradient to the one at `gradients` unless that is 0.
+    """
+    chain = chains[0]
+    dim, width, count = chain.dim, chain.width, len(stats)
+    for i in range(0, dim, LANES):
+        store_within(chain.position, i, dim, load(chain.point, i))
+    call_kernel(chain.kernel, chain.table)
+    chain.gradients_used += 1
+    chain.lp = read(chain.value, 0)
+    for i in range(0, dim, LANES):
+        store(chain.point, width + i, load_within(chain.gradient, i, dim))
+    if adapt & FIND_STEP:
+        find_step_size(chain)
+    kept, until_kept = 0, (count - 1) % thin
+    for iteration in range(count):
+        if not transition(chain, chain.max_depth):
+            return iteration
+        record = stats[iteration]
+        record.lp, record.energy, record.step_size = chain.lp, chain.energy, chain.step_size
+        record.tree_depth, record.n_steps = chain.depth, chain.steps
+        record.acceptance_rate, record.diverging = chain.acceptance, chain.diverging != 0
+        if until_kept == 0:
+            offset = kept * dim * ITEM
+            for i in range(0, dim, LANES):
+                store_within(positions + offset, i, dim, load(chain.point, i))
+                if gradients:
+                    store_within(gradients + offset, i, dim, load(chain.point, width + i))
+            kept += 1
+            until_kept = thin
+        until_kept -= 1
+        if adapt & TUNE_STEP:
+            tune_step_size(chain, adapt)
+        if adapt & TUNE_SCALE and kept >= 3:
+            recent = kept if kept < RECENT_DRAWS else RECENT_DRAWS
+            offset = (kept - recent) * dim * ITEM
+            fisher_scales(positions + offset, gradients + offset, recent, dim, row(chain, SCALE))
+            if kept == 3 or not 0.01 < chain.acceptance < 0.9999:
+                find_step_size(chain)
+        write_shared(chain.counter, read_shared(chain.counter) + 1)
+    return count
+
+
+def estimate_scales(positions: Any, gradients: Any, scales: Any) -> None:
+    count, dim = positions.shape
+
+    fisher_scales(address_of(positions), address_of(gradients), count, dim, address_of(scales))
