@@ -2,9 +2,41 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
-from slicpy.native.builder import FLOAT, LANES, Operand, Value
+from slicpy.native.builder import FLOAT, LANES, Builder, Operand, Value
+
+# The builder names the first instruction of a text, so each of these opens with an idle one.
+_SELDOM = '!prof !{!"branch_weights", i32 1, i32 9999}'
+_PATCH_SCALAR = """freeze {rare}
+br label %{at}.in
+{at}.in:
+br {rare}, label %{at}.fix, label %{at}.out, {seldom}
+{at}.fix:
+%{at}.new = call double @{symbol}({x})
+br label %{at}.out
+{at}.out:
+%{at} = phi double [{usual.text}, %{at}.in], [%{at}.new, %{at}.fix]"""
+_PATCH_LANES = """freeze {rare}
+br label %{at}.in
+{at}.in:
+%{at}.lanes = bitcast {rare} to i8
+%{at}.any = icmp ne i8 %{at}.lanes, 0
+br i1 %{at}.any, label %{at}.fix, label %{at}.out, {seldom}
+{at}.fix:
+%{at}.left = phi i8 [%{at}.lanes, %{at}.in], [%{at}.rest, %{at}.fix]
+%{at}.old = phi {usual.type} [{usual.text}, %{at}.in], [%{at}.new, %{at}.fix]
+%{at}.lane = call i8 @llvm.cttz.i8(i8 %{at}.left, i1 true)
+%{at}.x = extractelement {x}, i8 %{at}.lane
+%{at}.y = call double @{symbol}(double %{at}.x)
+%{at}.new = insertelement {usual.type} %{at}.old, double %{at}.y, i8 %{at}.lane
+%{at}.below = add i8 %{at}.left, -1
+%{at}.rest = and i8 %{at}.left, %{at}.below
+%{at}.more = icmp ne i8 %{at}.rest, 0
+br i1 %{at}.more, label %{at}.fix, label %{at}.out
+{at}.out:
+%{at} = phi {usual.type} [{usual.text}, %{at}.in], [%{at}.new, %{at}.fix]"""
 
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -35,16 +67,17 @@ def has_avx512(x: Value) -> bool:
     return x.wide and "avx512f" in x.code.features
 
 
+def int32(code: Builder, number: int) -> Value:
+    return Value(code, str(number), "i32", False, 0)
+
+
 def avx512(name: str, x: Value, *others: Value | int) -> Value:
     """A maskable AVX-512 instruction on all lanes. A Python integer is an immediate."""
-
-    def integer(number: int, kind: str) -> Value:
-        return Value(x.code, str(number), kind, False, 0)
-
-    operands = [integer(other, "i32") if isinstance(other, int) else other for other in others]
-    all_lanes, current_rounding = integer(-1, "i8"), integer(4, "i32")
+    code = x.code
+    operands = [int32(code, other) if isinstance(other, int) else other for other in others]
+    all_lanes, current_rounding = Value(code, "-1", "i8", False, 0), int32(code, 4)
     symbol = f"llvm.x86.avx512.mask.{name}.pd.512"
-    return x.code.call(symbol, x, *operands, x, all_lanes, current_rounding, wide=True)
+    return code.call(symbol, x, *operands, x, all_lanes, current_rounding, wide=True)
 
 
 def look_up(table: Sequence[float], index: Value) -> Value:
@@ -57,40 +90,16 @@ def look_up(table: Sequence[float], index: Value) -> Value:
     return code.call("llvm.x86.avx512.vpermi2var.pd.512", low, index, high, wide=True)
 
 
-def patched(usual: Value, rare: Value, symbol: str, *operands: Value) -> Value:
-    """`usual`, but in lanes where `rare` holds, a scalar C function of the operands.
+def patched(usual: Value, rare: Value, symbol: str, x: Value) -> Value:
+    """`usual`, but in lanes where `rare` holds, the scalar C function `symbol` of `x`.
 
-    The calls sit behind one branch that is almost never taken, so they cost nothing until needed.
+    The calls sit behind one branch that is almost never taken, so they cost little until needed.
     """
     code = usual.code
-    wide = usual.wide
-    usual, rare = usual.widen(), rare.widen()
-    operands = tuple(operand.widen() for operand in operands)
-    types = ", ".join(FLOAT for _ in operands)
-    code._declarations[f"declare double @{symbol}({types}) nounwind memory(none)"] = None
-    name = f"patch.{usual.text[1:]}.{rare.text[1:]}"
-    at = f"%{name}"
-    lines = [
-        f"bitcast {rare} to i{LANES}",
-        f"br label {at}.in\n{name}.in:",
-        f"{at}.lanes = bitcast {rare} to i{LANES}",
-        f"{at}.any = icmp ne i{LANES} {at}.lanes, 0",
-        f'br i1 {at}.any, label {at}.fix, label {at}.out, !prof !{{!"branch_weights", i32 1, i32 9999}}',
-        f"{name}.fix:",
-        f"{at}.left = phi i{LANES} [{at}.lanes, {at}.in], [{at}.rest, {at}.fix]",
-        f"{at}.old = phi {usual.type} [{usual.text}, {at}.in], [{at}.new, {at}.fix]",
-        f"{at}.lane = call i{LANES} @llvm.cttz.i{LANES}(i{LANES} {at}.left, i1 true)",
-        *(f"{at}.x{i} = extractelement {x}, i{LANES} {at}.lane" for i, x in enumerate(operands)),
-        f"{at}.y = call double @{symbol}({', '.join(f'double {at}.x{i}' for i in range(len(operands)))})",
-        f"{at}.new = insertelement {usual.type} {at}.old, double {at}.y, i{LANES} {at}.lane",
-        f"{at}.below = add i{LANES} {at}.left, -1",
-        f"{at}.rest = and i{LANES} {at}.left, {at}.below",
-        f"{at}.more = icmp ne i{LANES} {at}.rest, 0",
-        f"br i1 {at}.more, label {at}.fix, label {at}.out",
-        f"{name}.out:",
-        f"{at} = phi {usual.type} [{usual.text}, {at}.in], [{at}.new, {at}.fix]",
-    ]
-    code._declarations[f"declare i{LANES} @llvm.cttz.i{LANES}(i{LANES}, i1)"] = None
-    placed = code.pure("\n".join(lines), FLOAT, True, usual, rare, *operands)
-    result = Value(code, at, FLOAT, True, placed.depth)
-    return result if wide else result.lane(0)
+    code._declarations[f"declare double @{symbol}(double) nounwind memory(none)"] = None
+    code._declarations["declare i8 @llvm.cttz.i8(i8, i1)"] = None
+    name = ".".join([symbol, *(re.sub(r"\W", "", value.text) for value in (usual, rare, x))])
+    template = _PATCH_LANES if usual.wide else _PATCH_SCALAR
+    text = template.format(at=name, usual=usual, rare=rare, x=x, symbol=symbol, seldom=_SELDOM)
+    placed = code.pure(text, FLOAT, usual.wide, usual, rare, x)
+    return Value(code, f"%{name}", FLOAT, usual.wide, placed.depth)
