@@ -44,7 +44,7 @@ def test_agrees_with_mpmath(name):
 def test_edges_agree_with_scipy(name):
     points = EDGES
     if name == "gammaln":  # SciPy overflows on subnormals, and answers -inf with -inf.
-        points = EDGES[~((abs(EDGES) < 1e-300) & (EDGES != 0)) & (EDGES != -np.inf)]
+        points = EDGES[~((abs(EDGES) < 1e-300) & (EDGES != 0)) & (-np.inf != EDGES)]
     if name == "digamma":  # Beside a negative root, which the test of negative arguments covers.
         points = EDGES[EDGES != -0.5]
     expected = getattr(scipy_special, name)(points)

@@ -103,19 +103,30 @@ def test_huge_shapes_at_the_centre(a):
 
 
 @pytest.mark.parametrize(
-    "shapes", [(1e-6, 2), (0.3, 0.2), (1, 1), (4, 0.5), (3, 70), (900, 2), (2e9, 1e9)]
+    "shapes",
+    [
+        (1e-12, 2),
+        (1e-6, 2),
+        (3, 1e-12),
+        (0.3, 0.2),
+        (1, 1),
+        (4, 0.5),
+        (3, 70),
+        (900, 2),
+        (2e9, 1e9),
+    ],
 )
 def test_beta_binomial(shapes):
     for k, n in [(0, 1), (0, 30), (3, 30), (20, 30), (29, 30), (9, 120)]:
-        with mp.workdps(60):
+        with mp.workdps(80):
             at = [mp.mpf(number) for number in (k, n, *shapes)]
             value = log_beta_binomial_cdf(*at)
             assert tails.log_beta_binomial_cdf.numpy(k, n, *shapes) == pytest.approx(
                 float(value), rel=1e-11, abs=0
             )
             for index in (2, 3):
-                moved = [v + mp.mpf("1e-20") * (i == index) for i, v in enumerate(at)]
-                slope = float((log_beta_binomial_cdf(*moved) - value) * mp.mpf("1e20"))
+                moved = [v + mp.mpf("1e-30") * (i == index) for i, v in enumerate(at)]
+                slope = float((log_beta_binomial_cdf(*moved) - value) * mp.mpf("1e30"))
                 actual = tails.log_beta_binomial_cdf.partial(index).numpy(k, n, *shapes)
                 assert actual == pytest.approx(slope, rel=1e-10, abs=0)
 
@@ -125,11 +136,14 @@ def integrals(density, score, end, width, limit):
     direction = mp.sign(limit - end)
     cuts = [end + direction * width * 4**i for i in range(-1, 14)]
     cuts = [end, *(cut for cut in cuts if (limit - cut) * direction > 0), limit]
-    top = density(end)
-    return [
-        direction * top * mp.quad(lambda t, f=f: f(t) / top, cuts, method="gauss-legendre")
-        for f in (density, score)
-    ]
+
+    def integral(function):
+        size = abs(function(end))  # mpmath judges convergence by absolute error.
+        return (
+            direction * size * mp.quad(lambda t: function(t) / size, cuts, method="gauss-legendre")
+        )
+
+    return integral(density), integral(score)
 
 
 def check_by_quadrature(tail, point, density, score, width, limit):

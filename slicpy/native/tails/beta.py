@@ -111,6 +111,8 @@ def _sum_downwards(by_a: bool, k: float, n: float, a: float, b: float) -> tuple[
             return first + math.log(total), scored / total
         term *= k / (a + (k - 1)) * ((b + (n - k)) / (n - k + 1))
         score += -1 / (a + (k - 1)) if by_a else 1 / (b + (n - k))
+        if by_a and k == 1:
+            score = -score_both  # The step above cancels when a is tiny.
         total += term
         scored += term * score
         k -= 1

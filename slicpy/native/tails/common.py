@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numba
 import numpy as np
 
 from slicpy.native.special import DIGAMMA_REMAINDER, GAMMALN_REMAINDER, HALF_LOG_2_PI, STIRLING_FROM
 
-helper = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# Only compiled code calls these, and they compile faster without wrappers for Python and C.
+_OPTIONS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+helper: Any = numba.njit(error_model="numpy", **_OPTIONS)
 
 # A continued fraction takes a few times the cube root of its shape, so this serves up to 1e15.
 MOST_STEPS = 2_000_000
