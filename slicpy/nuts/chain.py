@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .layout import STATS
 from .metric import DENSE_LIMIT, Costs
 from .settings import NUTS
 from .target import Retune, Target
 from .walker import Stopped, Walker
 from .warmup import Adaptation, Warmup
+
+REPORTED = ("lp", "diverging", "energy", "tree_depth", "n_steps", "step_size", "acceptance_rate")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ def run_chain(
     positions, stats = walker.sample(draws, settings.max_depth)
     return ChainResult(
         positions,
-        {name: stats[name] for name in STATS.names or ()},
+        {name: stats[name] for name in REPORTED},
         walker.warmup_done,
         warmup_gradients,
         Adaptation(walker.metric, float(walker.state["step_size"])),

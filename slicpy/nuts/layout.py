@@ -22,6 +22,7 @@ STATS = np.dtype(
         ("energy", "f8"),
         ("step_size", "f8"),
         ("acceptance_rate", "f8"),
+        ("worst_error", "f8"),
         ("tree_depth", "i8"),
         ("n_steps", "i8"),
         ("diverging", "?"),
@@ -62,6 +63,7 @@ CHAIN = np.dtype(
         ("target_accept", "f8"),
         ("crossings", "f8"),
         ("last_miss", "f8"),
+        ("tolerance", "f8"),
         # The latest transition.
         ("lp", "f8"),
         ("energy", "f8"),
@@ -75,7 +77,7 @@ CHAIN = np.dtype(
 )
 
 # What a run of iterations adapts, as bits.
-FIND_STEP, TUNE_STEP, TUNE_SCALE, AVOID_DIVERGENCE = 1, 2, 4, 8
+FIND_STEP, TUNE_STEP, TUNE_SCALE, CLIMB = 1, 2, 4, 8
 
 
 def padded(size: int) -> int:

@@ -11,6 +11,7 @@ DENSE_LIMIT = 5000  # parameters
 BASIS_DRAWS = 96  # at most this many draws span the directions, when they cannot span them all
 FULL_BASIS_LIMIT = 400  # parameters up to which enough draws give a complete basis
 RIDGE = 1e-5
+DRAWS_PER_EFFECTIVE = 3
 LOW_RANK_CUTOFF = np.log(2.0)
 REQUIRED_GAIN = 1.1
 
@@ -77,7 +78,7 @@ class Costs:
 
     def estimate(self, draws: int) -> float:
         size = self.dim if _spans_all(draws, self.dim) else 2 * min(draws, BASIS_DRAWS)
-        return 150_000 + 200 * size**2 + 0.6 * size**3 + 0.3 * self.dim * size * (size + draws)
+        return 100_000 + 130 * size**2 + 0.3 * size**3 + 0.1 * self.dim * size * (size + draws)
 
 
 def correlated_metric(
@@ -102,6 +103,10 @@ def correlated_metric(
     along = held_out @ directions.T
     widths, curvatures = np.einsum("sij,sij->sj", along, along)
     logs = 0.5 * np.log(widths / curvatures)
+    # Shrink by a standard error, which vanishes along an axis of a normal posterior.
+    correlations = np.einsum("ij,ij->j", *along) / np.sqrt(widths * curvatures)
+    errors = np.sqrt(np.abs(1 - correlations**2) * (DRAWS_PER_EFFECTIVE / along.shape[1]))
+    logs -= np.minimum(np.maximum(logs, -errors), errors)
     logs[~np.isfinite(logs)] = 0
     order = np.argsort(-np.abs(logs))
     logs = logs[order]
@@ -155,7 +160,8 @@ def _cheapest(variances: np.ndarray, costs: Costs) -> tuple[str, int]:
     left = np.append(variances, 1.0)[::-1]
     widest = np.maximum.accumulate(left)[::-1]
     stiffness = np.cumsum(left**-2)[::-1] + (ranks + (costs.dim - size - 1))
-    steps = np.sqrt(widest * np.sqrt(stiffness))
+    # Among many narrow directions a wide one does not lengthen trajectories, so it only diffuses.
+    steps = widest ** (0.5 if costs.dim < 20 else 0.7) * stiffness**0.25
     # A draw takes a few steps however good the metric is.
     steps += 0.3 * steps[-1]
     low_rank = steps * costs.low_rank_step(ranks)

@@ -38,6 +38,7 @@ class Walker:
         self.dim = dim = len(target.position)
         self.kernels = compile_sampler()
         self.warmup_done = 0
+        self.step_is_stale = False
         self._borrowed = target, progress, stop
         self._counters = _address("progress", progress, np.int64, 2)
         width = layout.padded(dim)
@@ -56,7 +57,7 @@ class Walker:
         state["point"] = start + layout.POINT * width * layout.ITEM
         state["spare_point"] = start + layout.SPARE_POINT * width * layout.ITEM
         state["random_a"], state["random_b"], state["random_c"] = seed.generate_state(3, np.uint64)
-        state["random_count"] = 1
+        state["random_count"] = state["tolerance"] = 1
         state["step_size"] = dim**-0.25
         state["max_depth"], state["target_accept"] = settings.max_depth, settings.target_accept
         self.scales = self._workspace[layout.SCALE, :dim]
@@ -102,6 +103,8 @@ class Walker:
 
     def warm(self, count: int, adapt: int, max_depth: int) -> Window:
         """Runs `count` warm-up iterations."""
+        if self.step_is_stale:
+            adapt, self.step_is_stale = adapt | layout.FIND_STEP, False
         thin = max(1, -(-count // max(LEAST_ROWS, WINDOW_NUMBERS // self.dim)))
         both, stats = np.empty((2, -(-count // thin), self.dim)), np.empty(count, layout.STATS)
         self.state["counter"], self.state["max_depth"] = self._counters, max_depth

@@ -2,27 +2,37 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from .layout import AVOID_DIVERGENCE, FIND_STEP, TUNE_SCALE, TUNE_STEP
-from .metric import Costs, Metric, correlated_metric, slowdown
+from .layout import CLIMB, FIND_STEP, TUNE_SCALE, TUNE_STEP
+from .metric import FULL_BASIS_LIMIT, Costs, Metric, correlated_metric, slowdown
 from .settings import NUTS
 from .target import Retune
 from .walker import Walker, Window
 
+# Lengths, in iterations.
 FIRST_WINDOW = 30
 LEAST_WINDOW = 10
 FINAL_WINDOW = 80  # tunes the step size alone
+TRIAL_WINDOW = 150  # watches a fixed step size for divergences
 REFIT_WINDOW = 24
+LEAST_IN_BULK = 90
+MOST_IN_BULK = 900
+MOST_ITERATIONS = 4000
+
 FIRST_DEPTH = 5  # Long trajectories are wasted on a metric that is about to be replaced.
-LEAST_SETTLED = 90  # iterations in the posterior's bulk before warm-up may end
-MOST_SETTLED = 900
-MOST_ITERATIONS = 3000
 SETTLED_SLOWDOWN = 1.5
-LEAST_EFFECTIVE_DRAWS = 8
-RETUNES = 4
+# Effective draws of the slowest coordinate in a window. A random walk has about 1.5.
+DRIFTING, MIXING = 0.8, 5.0
+RETUNES = 6
 NOMINAL_DRAWS = 1000  # what a better metric is assumed to pay off over
+LONG_TRAJECTORY = 250  # the steps assumed of a chain that is held at its depth limit
+
+NEAR_DIVERGENCE = 6.0  # an energy error that is all but impossible where the integrator is stable
+STEP_CUT = 0.65
+MOST_STEP_CUTS = 4
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,16 @@ class Adaptation:
 
     metric: Metric
     step_size: float
+
+
+class Evidence(NamedTuple):
+    """Draws, and what `fisher_scales` makes of them."""
+
+    positions: np.ndarray
+    gradients: np.ndarray
+    scales: np.ndarray
+    least_correlation: float
+    least_effective: float
 
 
 def final_window(warmup: int) -> int:
@@ -44,22 +64,25 @@ def next_window(wanted: int, left: int) -> int:
 
 
 def is_climbing(lp: np.ndarray, dim: int) -> bool:
-    """Whether the log density rose by more than it wanders within a posterior."""
-    third = len(lp) // 3
-    return bool(lp[-third:].sum() / third - lp[:2].min() > 4 * math.sqrt(dim / 2) + 4)
-
-
-def effective_draws(series: np.ndarray) -> float:
-    """As if the series were autoregressive of order one."""
-    centred, jumps = series - series.sum() / len(series), series[1:] - series[:-1]
-    moved, spread = float(jumps @ jumps), float(centred @ centred)
-    return len(series) * moved / (4 * spread - moved) if 4 * spread > moved else len(series)
+    """Whether the log density moved by more than it wanders within a posterior."""
+    late = lp[2 * len(lp) // 3 :]
+    level = late.sum() / len(late)
+    late = late - level
+    wander = math.sqrt(max(dim / 2, late @ late / len(late)))
+    return bool(abs(level - lp[0]) > 4 * wander + 4)
 
 
 class Warmup:
+    """Takes a walker from its start to a tuned metric and step size."""
+
     def __init__(self, walker: Walker, settings: NUTS, costs: Costs, retune: Retune | None) -> None:
         self.walker, self.settings, self.costs, self.retune = walker, settings, costs, retune
-        self.retunes_left = RETUNES if retune else 0
+        self.retunes_left = RETUNES
+        self.length = FIRST_WINDOW
+        self.depth = min(FIRST_DEPTH, settings.max_depth)
+        self.in_bulk = 0  # iterations since the chain arrived in the posterior's bulk
+        self.settled = False  # whether the last window left the metric much as it was
+        self.earlier: tuple[np.ndarray, np.ndarray] | None = None  # the last window's draws
 
     def run(self, warm: Adaptation | None) -> None:
         walker, fixed = self.walker, self.settings.warmup
@@ -67,120 +90,173 @@ class Warmup:
             walker.use(Metric(np.maximum(np.abs(walker.point[1]), 1) ** -0.5))
         elif self._resume(warm):
             return
-        left = MOST_ITERATIONS if fixed is None else fixed - walker.warmup_done
-        final = FINAL_WINDOW if fixed is None else final_window(left)
-        settled = self._learn_metric(left - final)
-        walker.state["crossings"] = 4 if settled else 0
-        adapt = TUNE_STEP | AVOID_DIVERGENCE | (0 if settled else FIND_STEP)
-        walker.warm(final, adapt, self.settings.max_depth)
+        if fixed is None:
+            self._run_until_settled()
+            return
+        final = final_window(fixed - walker.warmup_done)
+        while left := fixed - final - walker.warmup_done:
+            self._learn_metric(next_window(self.length, left))
+        trials = min(final // 2 // TRIAL_WINDOW, MOST_STEP_CUTS) or int(final >= TRIAL_WINDOW)
+        trial = min(TRIAL_WINDOW, final // 2)
+        self._avoid_divergences(self._tune_step(final - trials * trial), trials, trial)
+        self._hold_step(fixed - walker.warmup_done)
+
+    def _run_until_settled(self) -> None:
+        walker = self.walker
+        while True:
+            while walker.warmup_done < MOST_ITERATIONS and not self._learn_metric(self.length):
+                pass
+            window = self._tune_step(FINAL_WINDOW)
+            drifting = self._weigh(window.positions, window.gradients).least_effective < DRIFTING
+            if not drifting or walker.warmup_done >= MOST_ITERATIONS:
+                break
+            self.in_bulk, self.settled, self.earlier = 0, False, None
+        self._avoid_divergences(window, MOST_STEP_CUTS, TRIAL_WINDOW)
 
     def _resume(self, warm: Adaptation) -> bool:
         """Tries an earlier adaptation, and says whether warm-up is over."""
-        walker, fixed, depth = self.walker, self.settings.warmup, self.settings.max_depth
+        walker, fixed = self.walker, self.settings.warmup
         walker.use(warm.metric)
-        walker.state["step_size"], walker.state["crossings"] = warm.step_size, 20
+        walker.state["step_size"] = warm.step_size
         if fixed is not None and fixed < 2 * REFIT_WINDOW:
-            walker.warm(fixed, TUNE_STEP | AVOID_DIVERGENCE, depth)
+            self._hold_step(fixed)
             return True
-        window = walker.warm(REFIT_WINDOW, TUNE_STEP | AVOID_DIVERGENCE, depth)
-        late = slice(len(window.positions) // 3, None)
-        expected = Metric(np.sqrt(np.sqrt(np.divide(*warm.metric.marginals))))
-        found = Metric(self._scales(window.positions[late], window.gradients[late], expected))
-        stats = window.stats[REFIT_WINDOW // 3 :]
+        window = self._hold_step(REFIT_WINDOW)
+        positions, gradients, stats = (part[REFIT_WINDOW // 3 :] for part in window)
+        expected = Metric(np.divide(*warm.metric.marginals) ** 0.25)
+        found = Metric(self._weigh(positions, gradients).scales)
         fits = (
             not is_climbing(stats["lp"], walker.dim)
             and stats["acceptance_rate"].mean() > self.settings.target_accept - 0.2
-            and np.abs(np.log(found.scales / expected.scales)).mean() < 0.4
+            and not stats["diverging"].any()
+            and np.abs(np.log(found.scales / expected.scales)).mean() < 0.3
             and slowdown(expected, found) < 2 * SETTLED_SLOWDOWN
         )
         if fits and fixed is not None:
-            walker.warm(fixed - REFIT_WINDOW, TUNE_STEP | AVOID_DIVERGENCE, depth)
+            self._hold_step(fixed - REFIT_WINDOW)
         return bool(fits)
 
-    def _learn_metric(self, left: int) -> bool:
-        """Runs windows for at most `left` iterations, and says whether the metric settled."""
-        walker, max_depth = self.walker, self.settings.max_depth
-        length, depth = FIRST_WINDOW, min(FIRST_DEPTH, max_depth)
-        in_bulk, settled, earlier = 0, False, None
-        while left:
-            count = next_window(length, left)
-            left -= count
-            following = in_bulk == 0 and walker.metric.kind == "diagonal"
-            walker.state["crossings"] = 2 if settled else 0
-            adapt = TUNE_STEP | (TUNE_SCALE if following else 0) | (0 if settled else FIND_STEP)
-            window = walker.warm(count, adapt, depth)
-            positions, gradients, stats = window
-            lp = stats["lp"]
-            # The start of a window in which the chain arrived says little about the posterior.
-            arriving = in_bulk == 0 or is_climbing(lp, walker.dim)
-            if arriving:
-                skip = len(positions) // 3
-                positions, gradients = positions[skip:], gradients[skip:]
-                in_bulk = 0 if is_climbing(lp[count // 3 :], walker.dim) else count - count // 3
-            else:
-                in_bulk += count
-                if earlier is not None:
-                    positions = np.concatenate([earlier[0], positions])
-                    gradients = np.concatenate([earlier[1], gradients])
-            retuned = None if arriving else self._retuned(positions, gradients)
-            if retuned is not None:
-                positions, gradients = retuned
-            rows = len(window.positions)
-            earlier = None if arriving else (positions[-rows:], gradients[-rows:])
+    def _learn_metric(self, count: int) -> bool:
+        """Runs a window and replaces the metric. Says whether the metric is good enough to keep."""
+        walker = self.walker
+        adapt = TUNE_STEP | (0 if self.settled else FIND_STEP)
+        if not self.in_bulk:
+            adapt |= CLIMB | (TUNE_SCALE if walker.metric.kind == "diagonal" else 0)
+        walker.state["crossings"] = 2 if self.settled else 0
+        positions, gradients, stats = walker.warm(count, adapt, self.depth)
+        rows, lp = len(positions), stats["lp"]
 
-            old = walker.metric
-            walker.use(self._estimate(Window(positions, gradients, stats), in_bulk > 0))
-            cut_short = depth < max_depth and 4 * (stats["tree_depth"] == depth).sum() > count
-            change = math.inf if arriving else slowdown(old, walker.metric)
-            settled = change < SETTLED_SLOWDOWN + in_bulk / 500
-            if cut_short:
-                depth += 1
-            if in_bulk and not arriving:
-                length *= 2
-            if self.settings.warmup is None and (
-                in_bulk >= MOST_SETTLED
-                or (
-                    settled
-                    and in_bulk >= LEAST_SETTLED
-                    and effective_draws(lp) >= LEAST_EFFECTIVE_DRAWS
-                )
-            ):
-                break
-        return settled
+        arriving = not self.in_bulk or is_climbing(lp, walker.dim)
+        climbing = arriving and is_climbing(lp[count // 3 :], walker.dim)
+        if arriving:  # The start of such a window says little about the posterior.
+            positions, gradients = positions[rows // 3 :], gradients[rows // 3 :]
+        elif self.earlier is not None:
+            positions = np.concatenate([self.earlier[0], positions])
+            gradients = np.concatenate([self.earlier[1], gradients])
+        evidence = self._weigh(positions, gradients)
+        # A chain can also slide along a ridge, with no trend in its log density.
+        drifting = evidence.least_effective < DRIFTING
+        if not climbing and walker.warmup_done > count:
+            evidence = self._retune(evidence, reserve=RETUNES // 2 if arriving or drifting else 0)
+        if climbing or (drifting and not arriving):
+            self.in_bulk = 0
+        else:
+            self.in_bulk = count - count // 3 if arriving else self.in_bulk + count
+        steady = not (arriving or drifting)
+        self.earlier = (evidence.positions[-rows:], evidence.gradients[-rows:]) if steady else None
 
-    def _retuned(
-        self, positions: np.ndarray, gradients: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray] | None:
-        if self.retune is None or not self.retunes_left:
-            return None
+        at_limit = np.count_nonzero(stats["tree_depth"] == self.depth) / count
+        stuck = at_limit > 0.8 or ((climbing or drifting) and walker.warmup_done > count)
+        old = walker.metric
+        walker.use(
+            self._estimate(evidence, LONG_TRAJECTORY if stuck else stats["n_steps"].sum() / count)
+        )
+        allowed = SETTLED_SLOWDOWN + self.in_bulk / 500
+        self.settled = steady and slowdown(old, walker.metric) < allowed
+        needs_draws = self._plan_next(at_limit, steady, drifting)
+        return self.in_bulk >= MOST_IN_BULK or (
+            self.settled
+            and self.in_bulk >= LEAST_IN_BULK
+            and evidence.least_effective >= MIXING
+            and not needs_draws
+        )
+
+    def _plan_next(self, at_limit: float, steady: bool, drifting: bool) -> bool:
+        """Sets the next window's length and depth. Says whether the metric needs more draws."""
+        dim = self.walker.dim
+        # Correlations are learned from many short trajectories sooner than from a few long ones.
+        needs_draws = (
+            self.settings.metric != "diagonal"
+            and at_limit > 0.8
+            and self.depth > FIRST_DEPTH
+            and dim <= FULL_BASIS_LIMIT
+            and self.length < 2.3 * dim
+        )
+        if at_limit > 0.25 and not needs_draws:
+            self.depth = min(self.depth + 1, self.settings.max_depth)
+        if needs_draws or (steady and not (self.settled and self.length > 2 * FINAL_WINDOW)):
+            self.length *= 2
+        elif drifting and at_limit <= 0.8:
+            self.length = max(FIRST_WINDOW, self.length // 2)
+        return needs_draws
+
+    def _weigh(self, positions: np.ndarray, gradients: np.ndarray) -> Evidence:
+        scales = self.walker.metric.scales.copy()
+        summary = self.walker.kernels.estimate_scales(positions, gradients, scales)
+        return Evidence(positions, gradients, scales, *summary)
+
+    def _retune(self, evidence: Evidence, reserve: int) -> Evidence:
+        """Offers the draws to the hook, if more than `reserve` calls are left."""
+        if self.retune is None or self.retunes_left <= reserve:
+            return evidence
         self.retunes_left -= 1
-        result = self.retune(positions, gradients)
+        result = self.retune(evidence.positions, evidence.gradients)
         if result is None:
-            return None
-        moved, pulled = (np.array(part, dtype=np.float64, order="C") for part in result)
-        if not moved.shape == pulled.shape == positions.shape:
+            return evidence
+        positions, gradients = (np.array(part, dtype=np.float64, order="C") for part in result)
+        if not positions.shape == gradients.shape == evidence.positions.shape:
             raise ValueError(
-                f"retune returned shapes {moved.shape} and {pulled.shape}; "
-                f"both must be {positions.shape}."
+                f"retune returned shapes {positions.shape} and {gradients.shape}; "
+                f"both must be {evidence.positions.shape}."
             )
-        self.walker.move_to(moved[-1])
-        return moved, pulled
+        self.walker.move_to(positions[-1])
+        self.walker.step_is_stale = True
+        return self._weigh(positions, gradients)
 
-    def _scales(self, positions: np.ndarray, gradients: np.ndarray, fallback: Metric) -> np.ndarray:
-        scales = fallback.scales.copy()
-        self.walker.kernels.estimate_scales(positions, gradients, scales)
-        return scales
-
-    def _estimate(self, window: Window, in_bulk: bool) -> Metric:
-        positions, gradients, stats = window
-        kind, costs, current = self.settings.metric, self.costs, self.walker.metric
-        scales = self._scales(positions, gradients, current)
-        if kind == "diagonal" or costs.dim == 1 or len(positions) < LEAST_WINDOW:
+    def _estimate(self, evidence: Evidence, steps: float) -> Metric:
+        positions, gradients, scales, correlation, _ = evidence
+        kind, costs = self.settings.metric, self.costs
+        if kind == "diagonal" or len(positions) < LEAST_WINDOW:
             return Metric(scales)
-        if kind == "auto" and current.kind == "diagonal":
-            # No metric does much better than the steps that a standard normal takes.
-            spare_steps = stats["n_steps"].sum() / len(stats) - 2 * costs.dim**0.25
-            most_saved = spare_steps * costs.diagonal_step * NOMINAL_DRAWS
-            if most_saved < 5 * costs.estimate(len(positions)):
+        if kind == "auto" and self.walker.metric.kind == "diagonal":
+            most_saved = (1 - abs(correlation)) * steps * costs.diagonal_step * NOMINAL_DRAWS
+            if costs.dim == 1 or most_saved < 4 * costs.estimate(2 * len(positions) // 3):
                 return Metric(scales)
         return correlated_metric(positions, gradients, scales, kind, costs)
+
+    def _tune_step(self, count: int) -> Window:
+        self.walker.state["crossings"] = 4 if self.settled else 0
+        adapt = TUNE_STEP | (0 if self.settled else FIND_STEP)
+        return self.walker.warm(count, adapt, self.settings.max_depth)
+
+    def _hold_step(self, count: int) -> Window:
+        return self.walker.warm(count, 0, self.settings.max_depth)
+
+    def _avoid_divergences(self, tuning: Window, trials: int, length: int) -> None:
+        """Shrinks the step size, by a bounded factor, until a trial window has no divergence.
+
+        Large energy errors are much commoner than divergences, and give warning of them.
+        """
+        state, stats = self.walker.state, tuning.stats[LEAST_WINDOW:]
+        if not len(stats):
+            return
+        warnings = np.count_nonzero(stats["worst_error"] > NEAR_DIVERGENCE) / len(stats)
+        state["step_size"] *= max(STEP_CUT, 1 / (1 + 5 * warnings))
+        if warnings < 0.04 and not stats["diverging"].any():
+            return
+        for _ in range(trials):
+            errors = self._hold_step(length).stats["worst_error"]
+            near = np.count_nonzero(errors > NEAR_DIVERGENCE)
+            if errors.max() < 100 and near < 0.03 * length:
+                return
+            state["step_size"] *= STEP_CUT

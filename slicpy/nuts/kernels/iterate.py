@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..layout import AVOID_DIVERGENCE, FIND_STEP, ITEM, LANES, SCALE, TUNE_SCALE, TUNE_STEP
+from ..layout import CLIMB, FIND_STEP, ITEM, LANES, SCALE, TUNE_SCALE, TUNE_STEP
 from .leapfrog import row
 from .machine import (
     address_of,
     call_kernel,
     if_less,
     internal,
+    lane,
     load,
     load_within,
     read,
@@ -27,33 +28,53 @@ from .tree import transition
 RECENT_DRAWS = 10  # that set the scales while the chain is finding the posterior
 SEARCH_LIMIT = 200  # doublings or halvings of the step size
 STEP_GAIN = 1.2
-NEAR_DIVERGENCE = 6.0  # an energy error that is all but impossible where the integrator is stable
-DIVERGENCE_PENALTY = 2.0
+FORGIVEN_SHARE = 0.5
 
 
 @internal
-def fisher_scales(positions: int, gradients: int, count: int, dim: int, scales: int) -> None:
-    """Sets each scale to (var position / var gradient) ** (1/4), where that is a usable number."""
-    zero, share = spread(0.0), spread(1.0 / count)
+def smallest(numbers: Any) -> float:
+    result = math.inf
+    for j in range(LANES):
+        result = lane(numbers, j) if lane(numbers, j) < result else result
+    return result
+
+
+@internal
+def fisher_scales(positions: int, gradients: int, count: int, dim: int, scales: int) -> Any:
+    """Sets each scale to (var position / var gradient) ** (1/4), where that is a usable number.
+
+    Returns two minima over coordinates. The correlation with the negated gradient is 1 for
+    independent normals, and its reciprocal is about the most that a better metric could gain.
+    The effective number of draws is judged from the jumps between them, as if mixing were slow.
+    """
+    zero, share, least = spread(0.0), spread(1.0 / count), spread(1.0)
+    slowest = spread(4.0)
     for i in range(0, dim, LANES):
         # Sums about the first row keep their precision far from the origin.
         origin, origin_gradient = load_within(positions, i, dim), load_within(gradients, i, dim)
-        sums = squares = gradient_sums = gradient_squares = zero
+        sums = squares = gradient_sums = gradient_squares = products = jumps = previous = zero
         for draw in range(1, count):
             offset = draw * dim * ITEM
             position = load_within(positions + offset, i, dim) - origin
             gradient = load_within(gradients + offset, i, dim) - origin_gradient
+            jumps += (position - previous) * (position - previous)
+            previous = position
             sums += position
             squares += position * position
             gradient_sums += gradient
             gradient_squares += gradient * gradient
+            products += position * gradient
         variance = squares - sums * sums * share
         gradient_variance = gradient_squares - gradient_sums * gradient_sums * share
+        correlation = (sums * gradient_sums * share - products) / root(variance * gradient_variance)
+        least = if_less(correlation, least, correlation, least)
+        slowest = if_less(jumps / variance, slowest, jumps / variance, slowest)
         scale, kept = root(root(variance) / root(gradient_variance)), load_within(scales, i, dim)
         # Where the density is log-linear the gradient is constant, and positions alone must do.
         scale = if_less(zero, gradient_variance, scale, root(variance * share))
         scale = if_less(spread(1e-75), scale, scale, kept)
         store_within(scales, i, dim, if_less(scale, spread(1e75), scale, kept))
+    return smallest(least), 0.25 * count * smallest(slowest)
 
 
 @internal
@@ -78,18 +99,28 @@ def find_step_size(chain: Any) -> None:
 @internal
 def tune_step_size(chain: Any, adapt: int) -> None:
     """A Robbins-Monro update whose gain falls only when the miss changes sign (Kesten's rule)."""
-    if adapt & TUNE_SCALE:
+    if adapt & CLIMB:
         miss = chain.acceptance - chain.target_accept
     else:
         miss = chain.symmetric_acceptance - chain.target_accept
         if miss * chain.last_miss < 0.0:
             chain.crossings += 1.0
         chain.last_miss = miss
-        if adapt & AVOID_DIVERGENCE and chain.worst_error > NEAR_DIVERGENCE:
-            miss -= DIVERGENCE_PENALTY
     tuned = chain.step_size * math.exp(STEP_GAIN * miss / (1.0 + chain.crossings))
     if 1e-100 < tuned < 1e100:
         chain.step_size = tuned
+
+
+@internal
+def tune_tolerance(chain: Any, gain: float) -> None:
+    """Forgives energy errors in proportion to what the last iteration gained in log density.
+
+    Held to errors of about 1, a chain gains some tens an iteration, and a million rows of data put
+    it millions away. Unlike an optimiser, this keeps the momenta that hold it out of funnels.
+    """
+    wanted, old = FORGIVEN_SHARE * (gain - 3.0 * math.sqrt(chain.dim)), chain.tolerance
+    tolerance = 2.0 * old if wanted > 2.0 * old else wanted if wanted > 0.7 * old else 0.7 * old
+    chain.tolerance = tolerance if tolerance > 1.0 else 1.0
 
 
 def iterate(chains: Any, stats: Any, positions: int, gradients: int, thin: int, adapt: int) -> int:
@@ -107,16 +138,20 @@ def iterate(chains: Any, stats: Any, positions: int, gradients: int, thin: int, 
     chain.lp = read(chain.value, 0)
     for i in range(0, dim, LANES):
         store(chain.point, width + i, load_within(chain.gradient, i, dim))
+    if not adapt & CLIMB:
+        chain.tolerance = 1.0
     if adapt & FIND_STEP:
         find_step_size(chain)
     kept, until_kept = 0, (count - 1) % thin
     for iteration in range(count):
+        before = chain.lp
         if not transition(chain, chain.max_depth):
             return iteration
         record = stats[iteration]
         record.lp, record.energy, record.step_size = chain.lp, chain.energy, chain.step_size
         record.tree_depth, record.n_steps = chain.depth, chain.steps
         record.acceptance_rate, record.diverging = chain.acceptance, chain.diverging != 0
+        record.worst_error = chain.worst_error
         if until_kept == 0:
             offset = kept * dim * ITEM
             for i in range(0, dim, LANES):
@@ -126,6 +161,8 @@ def iterate(chains: Any, stats: Any, positions: int, gradients: int, thin: int, 
             kept += 1
             until_kept = thin
         until_kept -= 1
+        if adapt & CLIMB:
+            tune_tolerance(chain, chain.lp - before)
         if adapt & TUNE_STEP:
             tune_step_size(chain, adapt)
         if adapt & TUNE_SCALE and kept >= 3:
@@ -138,7 +175,9 @@ def iterate(chains: Any, stats: Any, positions: int, gradients: int, thin: int, 
     return count
 
 
-def estimate_scales(positions: Any, gradients: Any, scales: Any) -> None:
+def estimate_scales(positions: Any, gradients: Any, scales: Any) -> Any:
     count, dim = positions.shape
 
-    fisher_scales(address_of(positions), address_of(gradients), count, dim, address_of(scales))
+    return fisher_scales(
+        address_of(positions), address_of(gradients), count, dim, address_of(scales)
+    )

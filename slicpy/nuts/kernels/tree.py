@@ -134,6 +134,7 @@ def transition(chain: Any, max_depth: int) -> bool:
     acceptance = symmetric_acceptance = worst_error = candidate_lp = candidate_energy = 0.0
     depth = steps = 0
     ended = diverging = False
+    strictness = 1.0 / chain.tolerance  # 1, except while warm-up climbs to the posterior
     while depth < max_depth and not ended:
         side = 1 if uniform(chain) < 0.5 else 0
         step = (2 * side - 1) * chain.step_size
@@ -152,7 +153,7 @@ def transition(chain: Any, max_depth: int) -> bool:
             kinetic = leapfrog(chain, step, position, force, previous, momentum)
             steps += 1
             lp = read(chain.value, 0)
-            error = kinetic - lp - start_energy
+            error = (kinetic - lp - start_energy) * strictness
             if not -math.inf < error <= DIVERGENCE:
                 ended = diverging = True
                 worst_error = DIVERGENCE
