@@ -18,6 +18,8 @@ _LARGEST_INLINE_ANGLE = 1e6
 # Adding this rounds to an integer, and leaves that integer in the low bits.
 _ROUNDER = 1.5 * 2.0**52
 _ROOTS_OF_TWO = [2 ** (step / 16) for step in range(16)]
+_KNOT_LOGS = [math.log1p(step / 15) for step in range(16)]
+_KNOT_INVERSES = [15 / (15 + step) for step in range(16)]
 
 # (exp(r) - 1 - r) / r^2 for |r| <= log(2) / 2, and for |r| <= log(2) / 32
 _EXP = (
@@ -41,6 +43,12 @@ _ARTANH_BROAD = (
     0.22222222717427864, 0.18181789436132859, 0.15385570064958623,
     0.13314144209654935, 0.12001072809590713, 0.08800738486144674,
     0.1616404561194353,
+)  # fmt: skip
+# (log(1 + r) - r) / r^2 for -1/32 <= r <= 1/30
+_LOG1P_NARROW = (
+    -0.4999999999999991, 0.3333333333333906, -0.25000000002735645,
+    0.19999999946652672, -0.1666665344229448, 0.1428583121974747,
+    -0.1252053781766855, 0.1104693356719197,
 )  # fmt: skip
 # (sin(r) - r) / r^3 in r^2, for |r| <= pi / 2
 _SIN = (
@@ -128,28 +136,43 @@ def log1p(x: Value) -> Value:
     return x.equals(0.0).select(x, corrected)
 
 
-def _logistic_parts(x: Value) -> tuple[Value, Value, Value]:
-    """e = exp(-|x|), 1 + e, and the one division that gives both 1 / (1 + e) and 1 / (2 + e)."""
-    decay = _exp_without_overflow(-abs(x))
-    total = decay + 1.0
-    return decay, total, 1.0 / (total * (decay + 2.0))
+def _decay(x: Value) -> Value:
+    """exp(-|x|), which softplus and expit share, of x and of -x alike."""
+    return _exp_without_overflow(-abs(x))
+
+
+def _shared_inverse(decay: Value) -> Value:
+    """One division that gives both 1 / (1 + decay) and 1 / (2 + decay)."""
+    return 1.0 / ((decay + 1.0) * (decay + 2.0))
+
+
+def _log1p_by_table(x: Value) -> Value:
+    """log(1 + x) for 0 <= x <= 1, from the nearest multiple of 1/15."""
+    rounded = x * 15.0 + _ROUNDER
+    knot = rounded.reinterpret()
+    rest = (x - (rounded - _ROUNDER) * (1 / 15)) * look_up(_KNOT_INVERSES, knot)
+    return rest * rest * polynomial(rest, _LOG1P_NARROW) + (look_up(_KNOT_LOGS, knot) + rest)
 
 
 def softplus(x: Value) -> Value:
     """log(1 + exp(x))."""
+    decay = _decay(x)
     if not x.wide:
-        return at_least(x, 0.0) + log1p(exp(-abs(x)))
-    decay, total, inverse = _logistic_parts(x)
-    return at_least(x, 0.0) + _log1p_series(decay, decay * total * inverse, _ARTANH_BROAD)
+        excess = log1p(decay)
+    elif has_avx512(x):
+        excess = _log1p_by_table(decay)
+    else:
+        excess = _log1p_series(decay, decay * (decay + 1.0) * _shared_inverse(decay), _ARTANH_BROAD)
+    return at_least(x, 0.0) + excess
 
 
 def expit(x: Value) -> Value:
     """1 / (1 + exp(-x))."""
-    if not x.wide:
-        decay = exp(-abs(x))
-        return (x < 0.0).select(decay, 1.0) / (decay + 1.0)
-    decay, _, inverse = _logistic_parts(x)
-    larger = (decay + 2.0) * inverse
+    decay = _decay(x)
+    if x.wide and not has_avx512(x):
+        larger = (decay + 2.0) * _shared_inverse(decay)
+    else:
+        larger = 1.0 / (decay + 1.0)
     return (x < 0.0).select(decay * larger, larger)
 
 

@@ -65,8 +65,9 @@ def test_numpy_form_keeps_the_shape(shape):
     np.testing.assert_allclose(actual, np.exp(x), rtol=1e-15)
 
 
-def test_softplus_and_expit_share_their_work():
-    code = Builder()
+@pytest.mark.parametrize("features", [[], ["avx512f"]])
+def test_softplus_and_expit_share_their_work(features):
+    code = Builder(frozenset(features))
     x = code.load(code.table, FLOAT, wide=True)
     for argument in (x, -x):
         elementary.softplus(argument)
