@@ -114,7 +114,7 @@ def correlated_metric(
     if kind == "auto":
         kind, rank = _cheapest(variances, costs)
     else:
-        rank = len(logs) if kind == "dense" else np.count_nonzero(np.abs(logs) > LOW_RANK_CUTOFF)
+        rank = len(logs) if kind == "dense" else int(np.sum(np.abs(logs) > LOW_RANK_CUTOFF))
     if rank == 0:
         return Metric(scales)
     return Metric(scales, kind, directions[order[:rank]], variances[:rank])

@@ -196,8 +196,9 @@ def _define_operator(name: str, *spellings: Any) -> None:
     apply = instruction(pack(pack, pack))(
         lambda builder, left, right: getattr(builder, name)(left, right, flags=FUSE)
     )
+    options: Any = {"forceinline": True, "no_cfunc_wrapper": True}
     for spelling in spellings:
-        overload(spelling, jit_options={"forceinline": True, "no_cfunc_wrapper": True})(
+        overload(spelling, jit_options=options)(
             lambda a, b: (lambda a, b: apply(a, b)) if a == b == pack else None
         )
 
