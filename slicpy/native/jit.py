@@ -32,20 +32,40 @@ class MachineCode:
     """A compiled `void kernel(i64* table)`. Its address is valid while this object lives."""
 
     def __init__(self, text: str, processor: Processor) -> None:
-        # A virtual machine may hide features that its processor's name implies.
-        flags = [f"{'+' if f in processor.features else '-'}{f}" for f in _known_features()]
-        features = ",".join(flags) if processor.features else ""
         with _LLVM_LOCK:
-            llvm.initialize_native_target()
-            llvm.initialize_native_asmprinter()
-            target = llvm.Target.from_triple(llvm.get_process_triple())
-            machine = target.create_target_machine(processor.name, features, opt=1, jit=True)
+            machine = _machine(processor, effort=1)
             module = llvm.parse_assembly(text, llvm.create_context())
             module.verify()
             self._engine = llvm.create_mcjit_compiler(module, machine)
             self._engine.finalize_object()
             self.address: int = self._engine.get_function_address("kernel")
         self.run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self.address)
+
+
+def emit_object(module: llvm.ModuleRef) -> bytes:
+    """An object file for this processor, which `load_object` takes in any process."""
+    with _LLVM_LOCK:
+        return _machine(host(), effort=2).emit_object(module)
+
+
+def load_object(object_code: bytes) -> llvm.ExecutionEngine:
+    """The addresses of the file's functions are valid while the result lives."""
+    with _LLVM_LOCK:
+        empty = llvm.parse_assembly("", llvm.create_context())
+        engine = llvm.create_mcjit_compiler(empty, _machine(host(), effort=0))
+        engine.add_object_file(llvm.ObjectFileRef.from_data(object_code))
+        engine.finalize_object()
+        return engine
+
+
+def _machine(processor: Processor, effort: int) -> llvm.TargetMachine:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    # A virtual machine may hide features that its processor's name implies.
+    flags = [f"{'+' if f in processor.features else '-'}{f}" for f in _known_features()]
+    features = ",".join(flags) if processor.features else ""
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(processor.name, features, opt=effort, jit=True)
 
 
 @functools.cache

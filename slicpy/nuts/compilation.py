@@ -1,75 +1,102 @@
-"""Compiles the sampler's Numba code once, and loads it from disk from then on."""
+"""Compiles the sampler's Numba code once, and loads the machine code from disk from then on.
 
-import sys
+The code needs nothing of Numba's at run time, so it is kept as a plain object file. Loading that
+takes milliseconds, where importing Numba and starting its own cache takes over a second.
+"""
+
+import ctypes
+import hashlib
+import os
+import tempfile
 import threading
-import zlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from .layout import CHAIN, STATS
+ENTRY_POINTS = {"fisher_scales": 6, "iterate": 7, "screen_columns": 7}  # each with its arity
+DIGEST_SIZE = 32  # bytes
 
 _lock = threading.Lock()
 
 
-class Kernels(NamedTuple):
-    iterate: Any
-    estimate_scales: Any
-    screen_columns: Any
+class Kernels:
+    """The entry points. They take addresses and counts, return a count, and release the GIL."""
+
+    def __init__(self, object_code: bytes) -> None:
+        from slicpy.native import jit
+
+        self._engine = jit.load_object(object_code)
+        self.fisher_scales, self.iterate, self.screen_columns = (
+            ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * arity)(
+                self._engine.get_function_address(name)
+            )
+            for name, arity in ENTRY_POINTS.items()
+        )
 
 
 def needs_compiling() -> bool:
     """Whether the one-time compilation, which takes some seconds, is still to come."""
     with _lock:
-        return not all(kernel.signatures or _is_on_disk(kernel) for kernel in _declared())
+        return not _loaded.cache_info().currsize and _read_cache() is None
 
 
 def compile_sampler() -> Kernels:
     """Compiles the sampler or loads it from disk, unless this process has done so already."""
     with _lock:
-        return _compiled()
+        return _loaded()
 
 
 @cache
-def _compiled() -> Kernels:
-    from numba import float64, from_dtype, int64
+def _loaded() -> Kernels:
+    object_code = _read_cache()
+    if object_code is None:
+        from .kernels.export import export
 
-    vector, matrix = float64[::1], float64[:, ::1]
-    kernels = _declared()
-    records = from_dtype(CHAIN)[::1], from_dtype(STATS)[::1]
-    kernels.iterate.compile((*records, int64, int64, int64, int64))
-    kernels.estimate_scales.compile((matrix, matrix, vector))
-    kernels.screen_columns.compile((float64[:, :, ::1].copy(readonly=True), matrix, vector, vector))
-    for kernel in kernels:
-        kernel.disable_compile()
-    return kernels
+        object_code = export(ENTRY_POINTS)
+        _write_cache(object_code)
+    return Kernels(object_code)
 
 
 @cache
-def _declared() -> Kernels:
-    import numba
-    from llvmlite.binding import get_host_cpu_name
+def _file_name() -> str:
+    """Changes with the sources, the processor and the loader."""
+    import llvmlite
 
-    from .kernels.iterate import estimate_scales, iterate
-    from .kernels.screening import screen_columns
+    from slicpy.native import jit
 
-    # Numba notices changes only to a function's own file, so its name carries all the others.
-    folder = Path(__file__).parent
-    sources = [folder / "layout.py", *sorted(folder.glob("kernels/*.py"))]
-    stamps = [zlib.crc32(source.read_bytes()) for source in sources]
-    stamp = zlib.crc32(f"{stamps}{numba.__version__}{sys.version}{get_host_cpu_name()}".encode())
-
-    def declare(function: Any) -> Any:
-        function.__qualname__ = f"{function.__name__}_{stamp:08x}"
-        options: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-        try:
-            return numba.njit(function, cache=True, **options)
-        except RuntimeError:  # No folder is writable, so each process compiles for itself.
-            return numba.njit(function, **options)
-
-    return Kernels(declare(iterate), declare(estimate_scales), declare(screen_columns))
+    folder, host = Path(__file__).parent, jit.host()
+    digest = hashlib.sha256(f"{llvmlite.__version__}{host.name}{sorted(host.features)}".encode())
+    for source in [Path(__file__), folder / "layout.py", *sorted(folder.glob("kernels/*.py"))]:
+        digest.update(source.read_bytes())
+    return f"sampler-{digest.hexdigest()[:16]}.bin"
 
 
-def _is_on_disk(kernel: Any) -> bool:
-    folder = kernel.stats.cache_path
-    return bool(folder) and any(Path(folder).glob(f"*{kernel.py_func.__qualname__}*.nbc"))
+def _cache_files() -> list[Path]:
+    """The places to keep the code, best first."""
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return [Path(chosen, _file_name())]
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folders = Path(__file__).parent / "__pycache__", Path(user_cache, "slicpy")
+    return [folder / _file_name() for folder in folders]
+
+
+def _read_cache() -> bytes | None:
+    for path in _cache_files():
+        with suppress(OSError):
+            content = path.read_bytes()
+            digest, object_code = content[:DIGEST_SIZE], content[DIGEST_SIZE:]
+            if hashlib.sha256(object_code).digest() == digest:  # Damaged code would crash.
+                return object_code
+    return None
+
+
+def _write_cache(object_code: bytes) -> None:
+    """If no folder is writable, each process compiles for itself."""
+    for path in _cache_files():
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+                draft = Path(folder, path.name)
+                draft.write_bytes(hashlib.sha256(object_code).digest() + object_code)
+                draft.replace(path)
+            return

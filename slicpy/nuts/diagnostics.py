@@ -3,7 +3,7 @@
 import numpy as np
 
 from .compilation import compile_sampler
-from .layout import LANES, aligned_zeros
+from .layout import LANES, PILOT, aligned_zeros
 
 LEAST_DRAWS = 4
 
@@ -20,8 +20,8 @@ def screen(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     chains, count, columns = draws.shape
     rhat, ess = np.full((2, columns), np.nan)
     if chains and count >= LEAST_DRAWS:
-        kernels = compile_sampler()
-        from .kernels.screening import PILOT
-
-        kernels.screen_columns(draws, aligned_zeros(PILOT + chains * count, LANES), rhat, ess)
+        scratch = aligned_zeros(PILOT + chains * count, LANES)
+        compile_sampler().screen_columns(
+            draws.ctypes.data, *draws.shape, scratch.ctypes.data, rhat.ctypes.data, ess.ctypes.data
+        )
     return rhat, ess

@@ -4,6 +4,7 @@ import numpy as np
 
 LANES = 8  # Working vectors are padded with zeros to a multiple of this many numbers.
 ITEM = 8  # bytes
+PILOT = 64  # draws whose quantiles set the centre and the spread in the convergence screen
 
 DIAGONAL, LOW_RANK, DENSE = range(3)
 KINDS = ("diagonal", "low_rank", "dense")

@@ -1,5 +1,6 @@
 """The Python handle on one chain's compiled state."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,7 @@ class Walker:
         self._workspace = layout.aligned_zeros(rows, width)
         self._states = np.zeros(1, layout.CHAIN)
         self.state = state = self._states[0]
+        self._iterate = partial(self.kernels.iterate, self._states.ctypes.data)
         state["kernel"] = target.address
         state["table"] = _address("table", target.table, np.int64, len(target.table))
         state["position"] = _address("position", target.position, np.float64, dim)
@@ -73,7 +75,7 @@ class Walker:
 
     def move_to(self, position: np.ndarray) -> None:
         self.point[0] = position
-        self.kernels.iterate(self._states, np.empty(0, layout.STATS), 0, 0, 1, 0)
+        self._iterate(0, 0, 0, 0, 1, 0)  # Running no iterations evaluates the density.
         if not (np.isfinite(self.state["lp"]) and np.isfinite(self.point).all()):
             raise ValueError(
                 "The log density or its gradient is not finite where the chain starts; "
@@ -110,7 +112,7 @@ class Walker:
         self.state["counter"], self.state["max_depth"] = self._counters, max_depth
         positions = both.ctypes.data
         gradients = positions + both.nbytes // 2
-        done = self.kernels.iterate(self._states, stats, positions, gradients, thin, adapt)
+        done = self._iterate(stats.ctypes.data, count, positions, gradients, thin, adapt)
         self.warmup_done += done
         if adapt & layout.TUNE_SCALE:
             self.metric = Metric(self.scales.copy())
@@ -122,7 +124,7 @@ class Walker:
         """Positions and statistics of `count` draws, or of those finished before a stop."""
         positions, stats = np.empty((count, self.dim)), np.empty(count, layout.STATS)
         self.state["counter"], self.state["max_depth"] = self._counters + layout.ITEM, max_depth
-        done = self.kernels.iterate(self._states, stats, positions.ctypes.data, 0, 1, 0)
+        done = self._iterate(stats.ctypes.data, count, positions.ctypes.data, 0, 1, 0)
         return positions[:done], stats[:done]
 
 

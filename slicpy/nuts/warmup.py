@@ -201,9 +201,10 @@ class Warmup:
         return needs_draws
 
     def _weigh(self, positions: np.ndarray, gradients: np.ndarray) -> Evidence:
-        scales = self.walker.metric.scales.copy()
-        summary = self.walker.kernels.estimate_scales(positions, gradients, scales)
-        return Evidence(positions, gradients, scales, *summary)
+        scales, summary = self.walker.metric.scales.copy(), np.empty(2)
+        draws = positions.ctypes.data, gradients.ctypes.data, *positions.shape
+        self.walker.kernels.fisher_scales(*draws, scales.ctypes.data, summary.ctypes.data)
+        return Evidence(positions, gradients, scales, *summary.tolist())
 
     def _retune(self, evidence: Evidence, reserve: int) -> Evidence:
         """Offers the draws to the hook, if more than `reserve` calls are left."""

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..layout import CLIMB, FIND_STEP, ITEM, LANES, SCALE, TUNE_SCALE, TUNE_STEP
+from ..layout import CLIMB, FIND_STEP, ITEM, LANES, SCALE, SCRATCH, TUNE_SCALE, TUNE_STEP
 from .leapfrog import row
 from .machine import (
-    address_of,
+    chain_at,
     call_kernel,
     if_less,
     internal,
@@ -19,8 +19,10 @@ from .machine import (
     read_shared,
     root,
     spread,
+    stats_at,
     store,
     store_within,
+    write,
     write_shared,
 )
 from .tree import transition
@@ -40,10 +42,12 @@ def smallest(numbers: Any) -> float:
 
 
 @internal
-def fisher_scales(positions: int, gradients: int, count: int, dim: int, scales: int) -> Any:
+def fisher_scales(
+    positions: int, gradients: int, count: int, dim: int, scales: int, summary: int
+) -> int:
     """Sets each scale to (var position / var gradient) ** (1/4), where that is a usable number.
 
-    Returns two minima over coordinates. The correlation with the negated gradient is 1 for
+    Writes two minima over coordinates to `summary`. The correlation with minus the gradient is 1 for
     independent normals, and its reciprocal is about the most that a better metric could gain.
     The effective number of draws is judged from the jumps between them, as if mixing were slow.
     """
@@ -74,7 +78,9 @@ def fisher_scales(positions: int, gradients: int, count: int, dim: int, scales: 
         scale = if_less(zero, gradient_variance, scale, root(variance * share))
         scale = if_less(spread(1e-75), scale, scale, kept)
         store_within(scales, i, dim, if_less(scale, spread(1e75), scale, kept))
-    return smallest(least), 0.25 * count * smallest(slowest)
+    write(summary, 0, smallest(least))
+    write(summary, 1, 0.25 * count * smallest(slowest))
+    return count
 
 
 @internal
@@ -123,14 +129,17 @@ def tune_tolerance(chain: Any, gain: float) -> None:
     chain.tolerance = tolerance if tolerance > 1.0 else 1.0
 
 
-def iterate(chains: Any, stats: Any, positions: int, gradients: int, thin: int, adapt: int) -> int:
-    """Runs an iteration for each row of `stats`, and returns how many it finished.
+@internal
+def iterate(
+    state: int, stats: int, count: int, positions: int, gradients: int, thin: int, adapt: int
+) -> int:
+    """Runs `count` iterations, each with a row of `stats`, and returns how many it finished.
 
     Every `thin`-th draw, counting back from the last, goes to the matrix at `positions`, and its
     gradient to the one at `gradients` unless that is 0.
     """
-    chain = chains[0]
-    dim, width, count = chain.dim, chain.width, len(stats)
+    chain = chain_at(state, 0)
+    dim, width = chain.dim, chain.width
     for i in range(0, dim, LANES):
         store_within(chain.position, i, dim, load(chain.point, i))
     call_kernel(chain.kernel, chain.table)
@@ -147,7 +156,7 @@ def iterate(chains: Any, stats: Any, positions: int, gradients: int, thin: int, 
         before = chain.lp
         if not transition(chain, chain.max_depth):
             return iteration
-        record = stats[iteration]
+        record = stats_at(stats, iteration)
         record.lp, record.energy, record.step_size = chain.lp, chain.energy, chain.step_size
         record.tree_depth, record.n_steps = chain.depth, chain.steps
         record.acceptance_rate, record.diverging = chain.acceptance, chain.diverging != 0
@@ -168,16 +177,9 @@ def iterate(chains: Any, stats: Any, positions: int, gradients: int, thin: int, 
         if adapt & TUNE_SCALE and kept >= 3:
             recent = kept if kept < RECENT_DRAWS else RECENT_DRAWS
             offset = (kept - recent) * dim * ITEM
-            fisher_scales(positions + offset, gradients + offset, recent, dim, row(chain, SCALE))
+            scales, unused = row(chain, SCALE), row(chain, SCRATCH)
+            fisher_scales(positions + offset, gradients + offset, recent, dim, scales, unused)
             if kept == 3 or not 0.01 < chain.acceptance < 0.9999:
                 find_step_size(chain)
         write_shared(chain.counter, read_shared(chain.counter) + 1)
     return count
-
-
-def estimate_scales(positions: Any, gradients: Any, scales: Any) -> Any:
-    count, dim = positions.shape
-
-    return fisher_scales(
-        address_of(positions), address_of(gradients), count, dim, address_of(scales)
-    )

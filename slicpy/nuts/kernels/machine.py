@@ -10,21 +10,25 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import from_dtype, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_jitable, register_model
+from numba.extending import intrinsic, models, overload, register_model
 
-from ..layout import LANES
+from ..layout import CHAIN, LANES, STATS
 
 DOUBLE, WORD, INT = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 VECTOR = ir.VectorType(DOUBLE, LANES)
 FUSE = ("contract",)
 
-# For functions that only compiled code calls.
-internal: Any = register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)
-inlined: Any = register_jitable(
-    _nrt=False, error_model="numpy", no_cfunc_wrapper=True, forceinline=True
-)
+# For functions that allocate nothing, raise nothing, and that only compiled code calls.
+OPTIONS: Any = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "no_cpython_wrapper": True,
+}
+internal: Any = njit(**OPTIONS)
+inlined: Any = njit(forceinline=True, **OPTIONS)
 
 
 class Pack(types.Type):
@@ -209,6 +213,12 @@ _define_operator("fmul", operator.mul)
 _define_operator("fdiv", operator.truediv)
 
 
-@inlined
-def address_of(array: Any) -> Any:
-    return np.int64(array.ctypes.data)
+def _records(dtype: np.dtype) -> Any:
+    """An instruction that gives a row of the array of `dtype` at an address."""
+    pointer = ir.ArrayType(ir.IntType(8), dtype.itemsize).as_pointer()
+    return instruction(from_dtype(dtype)(word, word))(
+        lambda builder, address, index: builder.gep(builder.inttoptr(address, pointer), [index])
+    )
+
+
+chain_at, stats_at = _records(CHAIN), _records(STATS)

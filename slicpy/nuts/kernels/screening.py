@@ -3,9 +3,8 @@
 import math
 from typing import Any
 
-from ..layout import ITEM, LANES
+from ..layout import ITEM, LANES, PILOT
 from .machine import (
-    address_of,
     if_less,
     internal,
     lane,
@@ -20,7 +19,6 @@ from .machine import (
     write,
 )
 
-PILOT = 64  # draws whose quantiles set the centre and the spread
 LAGS = 16
 COARSEN = 4
 NEGLIGIBLE = 0.05  # autocorrelation of a pair of lags
@@ -105,16 +103,16 @@ def long_run_variance(covariances: int, length: int, between: float) -> tuple[fl
     return result, previous < NEGLIGIBLE * variance or length <= LAGS
 
 
-def screen_columns(draws: Any, scratch: Any, rhat: Any, ess: Any) -> None:
+@internal
+def screen_columns(
+    draws: int, chains: int, count: int, columns: int, scratch: int, rhat: int, ess: int
+) -> int:
     """`scratch` has `LANES` columns and `PILOT` more rows than there are draws in all."""
-    chains, count, columns = draws.shape
-    small, parts, half = address_of(scratch), 2 * chains, count // 2
+    small, parts, half = scratch, 2 * chains, count // 2
     values = small + PILOT * LANES * ITEM
     for first in range(0, columns, LANES):
         size = columns - first if columns - first < LANES else LANES
-        squash(
-            address_of(draws) + first * ITEM, chains * count, columns * ITEM, size, values, small
-        )
+        squash(draws + first * ITEM, chains * count, columns * ITEM, size, values, small)
         ratio = within = between = spread(0.0)
         for stage in range(2):
             within, between = split_variances(values, chains, count, stage == 0)
@@ -122,7 +120,7 @@ def screen_columns(draws: Any, scratch: Any, rhat: Any, ess: Any) -> None:
             found = between / (within + spread(1e-12 if stage == 0 else 0.0))
             ratio = if_less(found, ratio, ratio, found)
         unbiased = (spread(1.0) + ratio) * spread((half - 1) / half)
-        store_within(address_of(rhat), first, columns, root(unbiased))
+        store_within(rhat, first, columns, root(unbiased))
         # Slow columns are summed again over block means, which keeps the cost linear.
         length, unfinished = half, (1 << size) - 1
         while unfinished:
@@ -133,7 +131,7 @@ def screen_columns(draws: Any, scratch: Any, rhat: Any, ess: Any) -> None:
                     time = variance * (half // length) / lane(within + between, j)
                     least = 1.0 / math.log10(parts * half)
                     time = least if time < least else time
-                    write(address_of(ess), first + j, parts * half / time)
+                    write(ess, first + j, parts * half / time)
                     if ended:
                         unfinished ^= 1 << j
             shorter = length // COARSEN
@@ -144,3 +142,4 @@ def screen_columns(draws: Any, scratch: Any, rhat: Any, ess: Any) -> None:
                         block += load(values, (part * length + i * COARSEN + j) * LANES)
                     store(values, (part * shorter + i) * LANES, block * spread(1.0 / COARSEN))
             length = shorter
+    return columns
