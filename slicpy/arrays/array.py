@@ -1,0 +1,193 @@
+"""The array graph's node, its leaves, and its evaluation by NumPy."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from slicpy.arrays.axes import Shape, tag_of
+from slicpy.arrays.nodes import Node, topological
+from slicpy.arrays.surface import Function, Surface
+from slicpy.errors import ModelError
+
+
+@dataclass(eq=False)
+class Op:
+    """A primitive.
+
+    `build(*inputs, *attrs)` makes a node, or something simpler that equals it.
+    `numpy(node, *values)` computes it; every value has a leading axis of draws, of length 1 where
+    all draws share it. `vjp(node, cotangent, wanted)` gives a cotangent, or None, for each input.
+    """
+
+    name: str
+    build: Callable[..., Any] = field(repr=False)
+    numpy: Callable[..., Any] = field(repr=False)
+    vjp: Callable[..., Sequence[Array | None]] | None = field(default=None, repr=False)
+
+
+class Array(Node, Surface):
+    """A value of concrete shape whose dtype is `float`, `int` or `bool`.
+
+    It is `known` if no variable lies under it; `value` then computes it, once.
+    """
+
+    __slots__ = ("cached", "dtype", "known", "shape")
+    op: Op
+    shape: Shape
+    dtype: type
+    known: bool
+    cached: Any
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def value(self) -> np.ndarray:
+        if self.cached is None:
+            self.cached = _run([self], {})[0]
+        return self.cached[0, ...]
+
+    def with_inputs(self, inputs: Sequence[Array]) -> Array:
+        return self.op.build(*inputs, *self.attrs)
+
+    def _apply(self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return function.lower(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<{self.op.name} {self.dtype.__name__}{list(self.shape)}>"
+
+
+_interned: weakref.WeakValueDictionary[Any, Array] = weakref.WeakValueDictionary()
+
+
+def _fresh(op: Op, inputs: Sequence[Array], attrs: Any, shape: Shape, dtype: type) -> Array:
+    array = Array()
+    array.op, array.inputs, array.attrs = op, tuple(inputs), attrs
+    array.shape, array.dtype, array.cached = tuple(shape), dtype, None
+    array.known = op is not VARIABLE and all(child.known for child in inputs)
+    return array
+
+
+def node(op: Op, inputs: Sequence[Array], attrs: Any, shape: Shape, dtype: type) -> Array:
+    """The one node with these parts."""
+    key = (op, attrs, *map(id, inputs), *[id(tag_of(length)) for length in shape])
+    return _shared(key, lambda: _fresh(op, inputs, attrs, shape, dtype))
+
+
+def _shared(key: Any, make: Callable[[], Array]) -> Array:
+    found = _interned.get(key)
+    return _interned.setdefault(key, make()) if found is None else found
+
+
+def _holding(op: Op, attrs: Any, value: np.ndarray, shape: Shape) -> Array:
+    dtype = {"f": float, "b": bool, "i": int, "u": int}.get(value.dtype.kind)
+    if dtype is None:
+        raise ModelError(f"values of type {value.dtype} are not numbers that a model can use.")
+    leaf = _fresh(op, (), attrs, shape, dtype)
+    leaf.cached = value.astype(dtype, copy=False)[None]
+    return leaf
+
+
+def literal(number: Any) -> Array:
+    """A number that is part of the model's structure, and so of a kernel's text."""
+    number = number.item() if isinstance(number, np.generic | np.ndarray) else number
+    if isinstance(number, int) and not isinstance(number, bool):
+        number = int(number) if abs(number) < 2**63 else float(number)
+    return _shared(repr(number), lambda: _holding(LITERAL, (number,), np.array(number), ()))
+
+
+def data(value: Any, name: str = "", shape: Shape | None = None) -> Array:
+    """Numbers that kernels read at run time. `shape` may add tags to the value's own."""
+    value = np.asarray(value)
+    return _holding(DATA, (name,), value, value.shape if shape is None else shape)
+
+
+def size(length: int) -> Array:
+    """A length as a run-time number, which remembers its tag."""
+    key = (SIZE, length, id(tag_of(length)))
+    return _shared(key, lambda: _holding(SIZE, (length,), np.array(int(length)), ()))
+
+
+def variable(name: str, shape: Shape = (), dtype: type = float) -> Array:
+    """A leaf whose value comes later. Each call makes another."""
+    return _fresh(VARIABLE, (), (name,), shape, dtype)
+
+
+def _unbound(leaf: Array) -> Any:
+    raise ModelError(f"'{leaf.attrs[0]}' has no value here.")
+
+
+LITERAL = Op("literal", literal, _unbound)
+DATA = Op("data", data, _unbound)
+SIZE = Op("size", size, _unbound)
+VARIABLE = Op("variable", variable, _unbound)
+
+
+def is_literal(array: Array, number: float | None = None) -> bool:
+    return array.op is LITERAL and (number is None or array.attrs[0] == number)
+
+
+def variables_in(roots: Sequence[Array]) -> list[Array]:
+    return [found for found in topological(roots, lambda n: n.known) if found.op is VARIABLE]
+
+
+def evaluate_draws(outputs: Sequence[Array], values: Mapping[Array, Any]) -> list[np.ndarray]:
+    """Compute many draws at once. Values and results have a leading axis of draws, or of 1."""
+    results = dict(values)
+    for found in topological(outputs, lambda n: n.known or n in values):
+        if found.known and found not in results:
+            if found.cached is None:
+                found.cached = _run([found], {})[0]
+            results[found] = found.cached
+    return _run(outputs, results)
+
+
+def evaluate(outputs: Sequence[Array], values: Mapping[Array, Any]) -> list[np.ndarray]:
+    """Compute the outputs from one value for each variable."""
+    draws = {leaf: np.asarray(value, leaf.dtype)[None] for leaf, value in values.items()}
+    return [result[0, ...] for result in evaluate_draws(outputs, draws)]
+
+
+def _run(outputs: Sequence[Array], results: dict[Array, Any]) -> list[Any]:
+    order = topological(outputs, lambda n: n in results or n.cached is not None)
+    results.update({n: n.cached for n in order if n.cached is not None and n not in results})
+    pending = [found for found in order if found not in results]
+    readers = Counter([*outputs, *(child for found in pending for child in found.inputs)])
+    with np.errstate(all="ignore"):
+        for found in pending:
+            results[found] = found.op.numpy(found, *[results[child] for child in found.inputs])
+            for child in found.inputs:
+                readers[child] -= 1
+                if not readers[child]:
+                    del results[child]
+    return [results[output] for output in outputs]
+
+
+def lifted(value: np.ndarray, ndim: int) -> np.ndarray:
+    """Draws of a value, with unit axes after the first so that they broadcast at rank `ndim`."""
+    missing = ndim + 1 - value.ndim
+    return value.reshape(len(value), *[1] * missing, *value.shape[1:]) if missing else value
+
+
+def listing(outputs: Sequence[Array]) -> str:
+    """The graph as text, a node a line."""
+    order = topological(outputs)
+    number = {found: f"%{index}" for index, found in enumerate(order)}
+    lines = []
+    for found in order:
+        arguments = ", ".join([*(number[child] for child in found.inputs), *map(repr, found.attrs)])
+        kind = f"{found.dtype.__name__}{list(found.shape)}"
+        lines.append(f"{number[found]}: {kind} = {found.op.name}({arguments})")
+    return "\n".join(lines)

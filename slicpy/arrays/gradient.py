@@ -1,0 +1,100 @@
+"""Reverse-mode differentiation, from array graph to array graph, so that it can be repeated."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from slicpy.arrays.arithmetic import add, chain
+from slicpy.arrays.array import Array, Op, node
+from slicpy.arrays.axes import Shape, spliced
+from slicpy.arrays.elementwise import Elementwise, as_array
+from slicpy.arrays.movement import PAD, concatenate, full, reshape, unbroadcast
+from slicpy.arrays.nodes import topological
+from slicpy.errors import ModelError
+
+
+def item(results: Array, number: int, shape: Shape, dtype: type) -> Array:
+    """One result of a node that has several, whose own dtype is `tuple`."""
+    return node(ITEM, [results], (number, shape, dtype), shape, dtype)
+
+
+ITEM = Op("item", item, lambda n, results: results[n.attrs[0]])
+
+
+def gradient(output: Array, wrt: Sequence[Array]) -> list[Array]:
+    """The derivatives of the sum of `output` by each of `wrt`, which may be any nodes."""
+    return pull_back([output], [full(output.shape, 1.0)], wrt)
+
+
+def pull_back(
+    outputs: Sequence[Array], cotangents: Sequence[Array], wrt: Sequence[Array]
+) -> list[Array]:
+    """The vector-Jacobian product. Nothing is followed beyond `wrt`."""
+    sources = set(wrt)
+    order = topological(outputs, lambda n: n.known or n in sources)
+    live = set(sources)
+    for found in order:
+        if found.dtype in (float, tuple) and any(child in live for child in found.inputs):
+            live.add(found)
+
+    parts: dict[Array, list[Any]] = defaultdict(list)
+    for output, cotangent in zip(outputs, cotangents):
+        parts[output].append(cotangent)
+    masked: set[Array] = set()  # nodes behind a selection, whose unchosen elements may be NaN
+    for found in reversed(order):
+        if found not in parts or found not in live or found in sources:
+            continue
+        cotangent = dict(parts[found]) if found.dtype is tuple else _accumulate(parts[found])
+        wanted = [child in live for child in found.inputs]
+        if found in masked or getattr(found.op, "selects", False):
+            masked.update(found.inputs)
+        for child, part in zip(found.inputs, _step(found, cotangent, wanted, found in masked)):
+            if part is not None and child in live:
+                parts[child].append(part)
+    return [
+        reshape(_accumulate(parts[leaf]), leaf.shape) if leaf in parts else full(leaf.shape, 0.0)
+        for leaf in wrt
+    ]
+
+
+def _step(found: Array, cotangent: Any, wanted: list[bool], masked: bool) -> Sequence[Any]:
+    op = found.op
+    if op is ITEM:
+        return [(found.attrs[0], cotangent)]
+    if isinstance(op, Elementwise):
+        return [
+            unbroadcast(chain(cotangent, as_array(rule(found, *found.inputs)), masked), arg.shape)
+            if is_wanted and rule
+            else None
+            for rule, arg, is_wanted in zip(op.partials, found.inputs, wanted)
+        ]
+    if op.vjp is None:
+        raise ModelError(f"{op.name} has no derivative.")
+    return op.vjp(found, cotangent, wanted)
+
+
+def _accumulate(parts: list[Array]) -> Array:
+    """Add up. The cotangents of separate slices, such as b[0] and b[1], are joined instead."""
+    slices: dict[int, dict[range, list[Array]]] = defaultdict(lambda: defaultdict(list))
+    rest = []
+    for part in parts:
+        if len(parts) > 1 and part.op is PAD and part.attrs[1].step == 1:
+            slices[part.attrs[0]][part.attrs[1]].append(part)
+        else:
+            rest.append(part)
+    shape = parts[0].shape
+    for axis, by_place in slices.items():
+        pieces, end = [], 0
+        for place in sorted(by_place, key=lambda place: place.start):
+            if place.start < end:
+                rest += by_place[place]
+                continue
+            pieces.append(full(spliced(shape, axis, place.start - end), 0.0))
+            pieces.append(_accumulate([part.inputs[0] for part in by_place[place]]))
+            end = place.start + len(place)
+        pieces.append(full(spliced(shape, axis, shape[axis] - end), 0.0))
+        rest.append(reshape(concatenate(pieces, axis), shape))
+    return functools.reduce(add, rest)
