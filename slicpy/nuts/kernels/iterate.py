@@ -8,8 +8,8 @@ import numpy as np
 from ..layout import CLIMB, FIND_STEP, ITEM, LANES, SCALE, SCRATCH, TUNE_SCALE, TUNE_STEP
 from .leapfrog import row
 from .machine import (
-    chain_at,
     call_kernel,
+    chain_at,
     if_less,
     internal,
     lane,
@@ -47,7 +47,7 @@ def fisher_scales(
 ) -> int:
     """Sets each scale to (var position / var gradient) ** (1/4), where that is a usable number.
 
-    Writes two minima over coordinates to `summary`. The correlation with minus the gradient is 1 for
+    Writes two minima over coordinates to `summary`. The correlation with -gradient is 1 for
     independent normals, and its reciprocal is about the most that a better metric could gain.
     The effective number of draws is judged from the jumps between them, as if mixing were slow.
     """

@@ -36,11 +36,15 @@ def squash(column: int, rows: int, stride: int, size: int, values: int, pilot: i
             value = if_less(value, other, other, value)
         store(pilot, i * LANES, value)
     centre = (load(pilot, count // 2 * LANES) + load(pilot, (count - 1) // 2 * LANES)) * spread(0.5)
-    reach = load(pilot, (count - 1 - count // 8) * LANES) - load(pilot, count // 8 * LANES)
-    reach = if_less(spread(0.0), reach, reach, spread(1e-300))
+    # Each side has its own reach, which evens out skewness as ranks do. Ties may leave it none.
+    zero, two = spread(0.0), spread(2.0)
+    low, high = load(pilot, count // 8 * LANES), load(pilot, (count - 1 - count // 8) * LANES)
+    whole = if_less(low, high, high - low, spread(1e-300))
+    below = if_less(low, centre, two * (centre - low), whole)
+    above = if_less(centre, high, two * (high - centre), whole)
     for i in range(rows):
         value = load_within(column + i * stride, 0, size) - centre
-        store(values, i * LANES, value / (reach + magnitude(value)))
+        store(values, i * LANES, value / if_less(value, zero, below - value, above + value))
 
 
 @internal

@@ -1,0 +1,36 @@
+"""The sampler's machine code is kept on disk."""
+
+import subprocess
+import sys
+
+from slicpy.nuts import compilation, compile_sampler
+
+
+def test_a_later_process_runs_without_numba():
+    compile_sampler()
+    script = """
+import sys, numpy as np
+from slicpy.nuts import needs_compiling, screen
+assert not needs_compiling()
+assert screen(np.arange(40.0).reshape(2, 20, 1))[0] > 1.5
+assert "numba" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_damaged_file_is_not_loaded(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "new"))
+    assert compilation._read_cache() is None
+    compilation._write_cache(b"machine code")
+    assert compilation._read_cache() == b"machine code"
+    (path,) = (tmp_path / "new").iterdir()
+    path.write_bytes(path.read_bytes()[:-1])
+    assert compilation._read_cache() is None
+
+
+def test_an_unwritable_folder_is_passed_over(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    places = [tmp_path / "file" / "code.bin", tmp_path / "code.bin"]
+    monkeypatch.setattr(compilation, "_cache_files", lambda: places)
+    compilation._write_cache(b"machine code")
+    assert compilation._read_cache() == b"machine code"
