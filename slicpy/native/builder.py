@@ -178,6 +178,7 @@ class Loop:
         self._code, self._depth = code, depth
         self.carried: dict[Value, list[Value]] = {}
         self.index = self.carry(code.constant(0, INT))
+        self.only_while: Value | None = None  # Set in the body, it ends the loop early.
 
     def carry(self, first: Value) -> Value:
         """A variable that starts at `first`, and keeps what `update` last gave it."""
@@ -309,6 +310,8 @@ class Builder:
         following = loop.index + step
         loop.update(loop.index, following)
         again = following < count
+        if loop.only_while is not None:
+            again = again & loop.only_while
         body = self._blocks.pop().lines
         name = self.fresh()[1:]
         lines = self._blocks[-1].lines

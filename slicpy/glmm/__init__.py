@@ -1,0 +1,1 @@
+"""The back end for generalised linear mixed models."""

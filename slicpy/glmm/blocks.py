@@ -1,0 +1,69 @@
+"""Lays the rows out so that each vector lane works on one cluster."""
+
+from __future__ import annotations
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from slicpy.glmm.design import Design, Membership, counted_within
+from slicpy.glmm.threads import spread
+from slicpy.native.builder import LANES
+
+_ROWS_A_CHUNK = 32_768
+_ALIGNMENT = 64
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """An empty array that starts on a cache line."""
+    size = math.prod(shape)
+    memory = np.empty(size + _ALIGNMENT // 8)
+    first = -memory.ctypes.data % _ALIGNMENT // 8
+    return memory[first : first + size].reshape(shape)
+
+
+class Blocks:
+    """Clusters of like size side by side, `LANES` to a block, each padded to its block's longest.
+
+    `planes` has one plane a column: 1 where a slot holds a row, z, x, the offset, and the
+    likelihood's columns. Block b has the slots `bounds[b]:bounds[b + 1]`, lanes varying fastest.
+    """
+
+    def __init__(self, design: Design, membership: Membership) -> None:
+        self.clusters = design.clusters
+        self.count = -(-design.clusters // LANES)
+        self._order = np.argsort(-membership.sizes, kind="stable")
+        sizes, starts = np.zeros((2, self.count, LANES), np.int64)
+        sizes.reshape(-1)[: self.clusters] = membership.sizes[self._order]
+        starts.reshape(-1)[: self.clusters] = membership.starts[self._order]
+        lengths = np.maximum(sizes[:, 0], 1)
+        self.bounds = np.concatenate([[0], np.cumsum(lengths * LANES)])
+        cuts = np.searchsorted(self.bounds, np.arange(0, self.bounds[-1], _ROWS_A_CHUNK))
+        self.chunks = [range(a, b) for a, b in pairwise([*cuts.tolist(), self.count]) if a < b]
+        columns = [*design.varying, *design.fixed, design.offset, *design.likelihood.columns]
+        self.planes = aligned(1 + len(columns), int(self.bounds[-1]))
+
+        def fill(chunk: range) -> None:
+            blocks = slice(chunk.start, chunk.stop)
+            within = counted_within(lengths[blocks])[:, None]
+            live = within < np.repeat(sizes[blocks], lengths[blocks], axis=0)
+            positions = (np.repeat(starts[blocks], lengths[blocks], axis=0) + within) * live
+            rows = membership.rows_at(positions.ravel())
+            planes = self.planes[:, self.bounds[chunk.start] : self.bounds[chunk.stop]]
+            planes[0] = live.ravel()
+            for plane, column in zip(planes[1:], columns):
+                plane[:] = column[rows]
+
+        spread(fill, self.chunks)
+
+    def longest(self, chunk: range) -> int:
+        """The most slots in one of these blocks."""
+        return int(self.bounds[chunk.start + 1] - self.bounds[chunk.start])
+
+    def by_cluster(self, lanes: np.ndarray) -> np.ndarray:
+        """From the shape (blocks, k, LANES) to (clusters, k)."""
+        in_order = lanes.transpose(0, 2, 1).reshape(-1, lanes.shape[1])
+        values = np.empty((self.clusters, lanes.shape[1]))
+        values[self._order] = in_order[: self.clusters]
+        return values

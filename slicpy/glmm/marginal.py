@@ -1,0 +1,141 @@
+"""The posterior of the global parameters, with every cluster's effects integrated out."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from slicpy.glmm.clusters import Clusters
+from slicpy.glmm.conjugate import Conjugate
+from slicpy.glmm.design import Prior
+
+_DIFFERENCE = 1e-5
+_MARGINALS_AT_ONCE = 1 << 22
+
+
+@dataclass(frozen=True)
+class Point:
+    """The log posterior at theta and its derivatives, by a rule of this order."""
+
+    theta: np.ndarray
+    order: int
+    value: float
+    gradient: np.ndarray
+    information: np.ndarray
+    modes: np.ndarray
+    bends: np.ndarray
+    """Which elements of theta move L or the auxiliary parameter."""
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.value + self.gradient.sum() + self.information.sum()))
+
+    @functools.cached_property
+    def _spectrum(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Scaled to a unit diagonal first, so that the units of a covariate do not matter."""
+        scales = 1 / np.sqrt(np.maximum(np.abs(np.diag(self.information)), 1e-100))
+        return scales, *np.linalg.eigh(self.information * np.outer(scales, scales))
+
+    @property
+    def is_concave(self) -> bool:
+        return bool(self._spectrum[1][0] > 1e-14)
+
+    @functools.cached_property
+    def root(self) -> np.ndarray:
+        """A square root of the Laplace covariance, with any upward curvature turned down."""
+        scales, values, vectors = self._spectrum
+        return scales[:, None] * (vectors / np.sqrt(np.maximum(np.abs(values), 1e-14))) @ vectors.T
+
+    @property
+    def sds(self) -> np.ndarray:
+        return np.linalg.norm(self.root, axis=1)
+
+    @property
+    def step(self) -> np.ndarray:
+        return self.root @ (self.gradient @ self.root)
+
+    @property
+    def distance(self) -> float:
+        """The length of Newton's step, in posterior SDs."""
+        return float(np.linalg.norm(self.gradient @ self.root))
+
+
+class Marginal:
+    def __init__(self, clusters: Clusters, prior: Prior) -> None:
+        self.clusters, self.prior = clusters, prior
+        self.passes = 0
+
+    def at(self, theta: np.ndarray, order: int, modes: np.ndarray) -> Point:
+        self.passes += 1
+        around, widths = _neighbours(theta)
+        log_priors, coefficients = self.prior.evaluate(around)
+        expansion = self.clusters.expand(coefficients[0], order, modes)
+        jacobian = _differences(coefficients, widths)
+        gradients = self.prior.gradient(around, expansion.gradient)
+        hessian = _differences(gradients, widths) + jacobian @ expansion.hessian @ jacobian.T
+        bends = jacobian[:, len(self.clusters.design.fixed) :].any(axis=1)
+        value, information = expansion.value + log_priors[0], -(hessian + hessian.T) / 2
+        return Point(theta, order, value, gradients[0], information, expansion.modes, bends)
+
+    def values(self, thetas: np.ndarray, order: int, modes: np.ndarray) -> np.ndarray:
+        """The log posterior alone, at each row."""
+        self.passes += len(thetas)
+        log_priors, coefficients = self.prior.evaluate(thetas)
+        parts = -(-len(thetas) * self.clusters.design.clusters // _MARGINALS_AT_ONCE)
+        likelihoods = [
+            self.clusters.log_marginals(part, order, modes).sum(axis=1)
+            for part in np.array_split(coefficients, min(parts, len(thetas)))
+        ]
+        return log_priors + np.concatenate(likelihoods)
+
+    def theta_near(self, state: Conjugate, auxiliary: float) -> np.ndarray:
+        """A theta whose beta, D and auxiliary parameter are near these, by Gauss-Newton steps."""
+        design = self.clusters.design
+        whitener = np.linalg.cholesky(state.precision / state.degrees[0])
+        wanted = _covariance_features(state.scale / state.degrees)
+
+        def residuals(thetas: np.ndarray) -> np.ndarray:
+            betas, factors, auxiliaries = design.split(self.prior.evaluate(thetas)[1])
+            covariances = _covariance_features(factors @ factors.mT) - wanted
+            logs = np.log(auxiliaries / auxiliary)
+            return np.hstack([(betas - state.mean) @ whitener, covariances, logs])
+
+        theta = best = np.full(self.prior.size, 0.1)
+        least, step = np.inf, np.zeros_like(theta)
+        for _ in range(12):
+            around, widths = _neighbours(theta)
+            values = residuals(around)
+            misfit = np.linalg.norm(values[0])
+            if not misfit < least:
+                step /= 4
+            else:
+                best, jacobian, stalled = theta, _differences(values, widths), misfit > 0.9 * least
+                least = misfit
+                if misfit < 0.1 or stalled or not np.isfinite(jacobian).all():
+                    break
+                scales = np.maximum(np.linalg.norm(jacobian, axis=1), 1e-30)
+                step = np.linalg.lstsq(jacobian.T / scales, -values[0], rcond=1e-9)[0] / scales
+            theta = best + step
+        return best
+
+
+def _covariance_features(covariances: np.ndarray) -> np.ndarray:
+    """Log SDs, then correlations, which are kept away from 1 in size."""
+    sds = np.sqrt(np.einsum("...aa->...a", covariances))
+    a, b = np.tril_indices(covariances.shape[-1], -1)
+    correlations = covariances[..., a, b] / (sds[..., a] * sds[..., b])
+    return np.concatenate([np.log(sds), np.arctanh(correlations * (1 - 1e-9))], axis=-1)
+
+
+def _neighbours(theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Theta, then a small step up each axis, then a step down each; and the steps' sizes."""
+    widths = _DIFFERENCE * np.maximum(np.abs(theta), 1)
+    return np.vstack([theta, theta + np.diag(widths), theta - np.diag(widths)]), widths
+
+
+def _differences(values: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """Central differences of values at `_neighbours`, one row for each element of theta."""
+    up, down = np.split(values[1:], 2)
+    return (up - down) / (2 * widths[:, None])
