@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
 from collections.abc import Iterable, Sequence
 
+import llvmlite.binding as llvm
 import numpy as np
 
-from slicpy.native import jit
+from slicpy.native import jit, store
 from slicpy.native.builder import FLOAT, INT, POINTER, Builder, Value
 
 Vector = Sequence[Value]
@@ -46,13 +49,28 @@ class Kernel:
         self.write(pointer, index, self.read(pointer, index) + value)
 
     def finish(self) -> None:
-        self._machine = jit.compiled(self.code.finish(), jit.host())
+        self._engine = _machine_code(self.code.finish())
+        address = self._engine.get_function_address("kernel")
+        self._run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)
 
     def __call__(self, **arguments: np.ndarray | int) -> None:
         given = [arguments[name] for name in self._places]
         words = [a.ctypes.data if isinstance(a, np.ndarray) else a for a in given]
         table = np.array(words, np.int64)
-        self._machine.run(table.ctypes.data)
+        self._run(table.ctypes.data)
+
+
+@functools.lru_cache(jit.KEPT_KERNELS)
+def _machine_code(text: str) -> llvm.ExecutionEngine:
+    """There are few distinct texts, and compiling one takes longer than a small fit."""
+    name = store.file_name("glmm", [text.encode()])
+    object_code = store.read(name)
+    if object_code is None:
+        module = llvm.parse_assembly(text, llvm.create_context())
+        module.verify()
+        object_code = jit.emit_object(module)
+        store.write(name, object_code)
+    return jit.load_object(object_code)
 
 
 def total(values: Iterable[Value]) -> Value:

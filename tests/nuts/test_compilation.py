@@ -3,7 +3,8 @@
 import subprocess
 import sys
 
-from slicpy.nuts import compilation, compile_sampler
+from slicpy.native import store
+from slicpy.nuts import compile_sampler
 
 
 def test_a_later_process_runs_without_numba():
@@ -20,17 +21,17 @@ assert "numba" not in sys.modules
 
 def test_a_damaged_file_is_not_loaded(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "new"))
-    assert compilation._read_cache() is None
-    compilation._write_cache(b"machine code")
-    assert compilation._read_cache() == b"machine code"
+    assert store.read("code.bin") is None
+    store.write("code.bin", b"machine code")
+    assert store.read("code.bin") == b"machine code"
     (path,) = (tmp_path / "new").iterdir()
     path.write_bytes(path.read_bytes()[:-1])
-    assert compilation._read_cache() is None
+    assert store.read("code.bin") is None
 
 
 def test_an_unwritable_folder_is_passed_over(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
-    places = [tmp_path / "file" / "code.bin", tmp_path / "code.bin"]
-    monkeypatch.setattr(compilation, "_cache_files", lambda: places)
-    compilation._write_cache(b"machine code")
-    assert compilation._read_cache() == b"machine code"
+    places = [tmp_path / "file", tmp_path]
+    monkeypatch.setattr(store, "folders", lambda: places)
+    store.write("code.bin", b"machine code")
+    assert store.read("code.bin") == b"machine code"
