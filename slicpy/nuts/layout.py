@@ -9,12 +9,15 @@ PILOT = 64  # draws whose quantiles set the centre and the spread in the converg
 DIAGONAL, LOW_RANK, DENSE = range(3)
 KINDS = ("diagonal", "low_rank", "dense")
 
-# Rows of the workspace. A point is two rows, its position and then its gradient. Each end of the
-# trajectory has a position, a momentum and a force (the gradient in whitened coordinates).
-SCALE, SCRATCH, MIXED, MOMENTUM_SUM, POINT, SPARE_POINT = 0, 1, 2, 3, 4, 6
-END_POSITION, END_MOMENTUM, END_FORCE = 8, 10, 12
+# Rows of the workspace. `LP` and `ENERGY` have a number for each slot.
+SCALE, SCRATCH, MIXED, LP, ENERGY, SPARE_MOMENTUM, MOMENTUM_SUM, END_MOMENTUM = range(8)
+# Points stay in slots and are passed by number. A trajectory keeps four, and writes to a fifth.
+# A slot's rows are a position, a gradient and a force (the gradient in whitened coordinates).
+POSITION, GRADIENT, FORCE = 9, 10, 11
+ROWS_PER_SLOT = 3
+SPARE_SLOT = 5
 # Then three rows a level of the tree.
-FIRST_MOMENTUM, LAST_MOMENTUM, SUBTREE_SUM = 14, 15, 16
+FIRST_MOMENTUM, LAST_MOMENTUM, SUBTREE_SUM = 27, 28, 29
 ROWS_PER_LEVEL = 3
 
 STATS = np.dtype(
@@ -23,7 +26,6 @@ STATS = np.dtype(
         ("energy", "f8"),
         ("step_size", "f8"),
         ("acceptance_rate", "f8"),
-        ("worst_error", "f8"),
         ("tree_depth", "i8"),
         ("n_steps", "i8"),
         ("diverging", "?"),
@@ -46,7 +48,6 @@ CHAIN = np.dtype(
         ("width", "i8"),
         ("workspace", "i8"),
         ("point", "i8"),
-        ("spare_point", "i8"),
         ("gradients_used", "i8"),
         # The metric.
         ("kind", "i8"),
@@ -65,14 +66,11 @@ CHAIN = np.dtype(
         ("crossings", "f8"),
         ("last_miss", "f8"),
         ("tolerance", "f8"),
+        ("split_error", "f8"),
         # The latest transition.
-        ("lp", "f8"),
-        ("energy", "f8"),
         ("acceptance", "f8"),
         ("symmetric_acceptance", "f8"),
-        ("worst_error", "f8"),
         ("depth", "i8"),
-        ("steps", "i8"),
         ("diverging", "i8"),
     ]
 )

@@ -14,7 +14,7 @@ class NUTS:
     Args:
         warmup: Warm-up iterations a chain. None adapts until the adaptation has settled.
         target_accept: The mean acceptance that the step size aims for. Higher takes smaller steps.
-        max_depth: A draw takes at most `2**max_depth - 1` leapfrog steps.
+        max_depth: A trajectory has at most `2**max_depth - 1` steps.
         metric: "diagonal", "dense", "low_rank", or "auto" to choose by gain against cost.
     """
 

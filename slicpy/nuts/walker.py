@@ -55,9 +55,7 @@ class Walker:
         state["gradient"] = _address("gradient", target.gradient, np.float64, dim)
         state["stop"] = _address("stop", stop, np.int64, 1)
         state["dim"], state["width"] = dim, width
-        state["workspace"] = start = self._workspace.ctypes.data
-        state["point"] = start + layout.POINT * width * layout.ITEM
-        state["spare_point"] = start + layout.SPARE_POINT * width * layout.ITEM
+        state["workspace"] = self._workspace.ctypes.data
         state["random_a"], state["random_b"], state["random_c"] = seed.generate_state(3, np.uint64)
         state["random_count"] = state["tolerance"] = 1
         state["step_size"] = dim**-0.25
@@ -68,15 +66,14 @@ class Walker:
     @property
     def point(self) -> np.ndarray:
         """A view of the current position and gradient, as two rows."""
-        first = (
-            layout.POINT if self.state["point"] < self.state["spare_point"] else layout.SPARE_POINT
-        )
+        first = layout.POSITION + layout.ROWS_PER_SLOT * self.state["point"]
         return self._workspace[first : first + 2, : self.dim]
 
     def move_to(self, position: np.ndarray) -> None:
         self.point[0] = position
         self._iterate(0, 0, 0, 0, 1, 0)  # Running no iterations evaluates the density.
-        if not (np.isfinite(self.state["lp"]) and np.isfinite(self.point).all()):
+        lp = self._workspace[layout.LP, self.state["point"]]
+        if not (np.isfinite(lp) and np.isfinite(self.point).all()):
             raise ValueError(
                 "The log density or its gradient is not finite where the chain starts; "
                 "start from another point."

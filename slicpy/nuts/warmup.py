@@ -16,7 +16,6 @@ from .walker import Walker, Window
 FIRST_WINDOW = 30
 LEAST_WINDOW = 10
 FINAL_WINDOW = 80  # tunes the step size alone
-TRIAL_WINDOW = 150  # watches a fixed step size for divergences
 REFIT_WINDOW = 24
 LEAST_IN_BULK = 90
 MOST_IN_BULK = 900
@@ -29,10 +28,6 @@ DRIFTING, MIXING = 0.8, 5.0
 RETUNES = 6
 NOMINAL_DRAWS = 1000  # what a better metric is assumed to pay off over
 LONG_TRAJECTORY = 250  # the steps assumed of a chain that is held at its depth limit
-
-NEAR_DIVERGENCE = 6.0  # an energy error that is all but impossible where the integrator is stable
-STEP_CUT = 0.65
-MOST_STEP_CUTS = 4
 
 
 @dataclass(frozen=True)
@@ -96,10 +91,7 @@ class Warmup:
         final = final_window(fixed - walker.warmup_done)
         while left := fixed - final - walker.warmup_done:
             self._learn_metric(next_window(self.length, left))
-        trials = min(final // 2 // TRIAL_WINDOW, MOST_STEP_CUTS) or int(final >= TRIAL_WINDOW)
-        trial = min(TRIAL_WINDOW, final // 2)
-        self._avoid_divergences(self._tune_step(final - trials * trial), trials, trial)
-        self._hold_step(fixed - walker.warmup_done)
+        self._tune_step(final)
 
     def _run_until_settled(self) -> None:
         walker = self.walker
@@ -111,7 +103,6 @@ class Warmup:
             if not drifting or walker.warmup_done >= MOST_ITERATIONS:
                 break
             self.in_bulk, self.settled, self.earlier = 0, False, None
-        self._avoid_divergences(window, MOST_STEP_CUTS, TRIAL_WINDOW)
 
     def _resume(self, warm: Adaptation) -> bool:
         """Tries an earlier adaptation, and says whether warm-up is over."""
@@ -242,22 +233,3 @@ class Warmup:
 
     def _hold_step(self, count: int) -> Window:
         return self.walker.warm(count, 0, self.settings.max_depth)
-
-    def _avoid_divergences(self, tuning: Window, trials: int, length: int) -> None:
-        """Shrinks the step size, by a bounded factor, until a trial window has no divergence.
-
-        Large energy errors are much commoner than divergences, and give warning of them.
-        """
-        state, stats = self.walker.state, tuning.stats[LEAST_WINDOW:]
-        if not len(stats):
-            return
-        warnings = np.count_nonzero(stats["worst_error"] > NEAR_DIVERGENCE) / len(stats)
-        state["step_size"] *= max(STEP_CUT, 1 / (1 + 5 * warnings))
-        if warnings < 0.04 and not stats["diverging"].any():
-            return
-        for _ in range(trials):
-            errors = self._hold_step(length).stats["worst_error"]
-            near = np.count_nonzero(errors > NEAR_DIVERGENCE)
-            if errors.max() < 100 and near < 0.03 * length:
-                return
-            state["step_size"] *= STEP_CUT

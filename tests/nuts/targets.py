@@ -146,6 +146,24 @@ def eight_schools():
     return target
 
 
+def funnel(width):
+    """A log spread that is Normal(0, width), and eight centred effects."""
+
+    def write(code, dim, position, gradient, _):
+        log_spread, *effects = (code.load(position.offset(i), FLOAT) for i in range(9))
+        tightness = exp(-2.0 * log_spread)
+        value = -0.5 * width**-2 * log_spread * log_spread - 8.0 * log_spread
+        by_spread = -(width**-2) * log_spread - 8.0
+        for i, effect in enumerate(effects):
+            value -= 0.5 * tightness * effect * effect
+            by_spread += tightness * effect * effect
+            code.store(gradient.offset(1 + i), -tightness * effect)
+        code.store(gradient, by_spread)
+        return value
+
+    return Target(write, 9)
+
+
 def chain(target, draws=1000, seed=0, start=None, stop=None, retune=None, warm=None, **settings):
     if start is None:
         start = np.random.default_rng(seed).uniform(-2, 2, len(target.position))

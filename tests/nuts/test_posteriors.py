@@ -65,6 +65,15 @@ def test_a_posterior_far_from_the_start(mean, scale):
     assert_follows((draws_of(independent(normal, scales, mean)) - mean) / scales, stats.norm())
 
 
+def test_the_neck_of_a_funnel_is_reached():
+    assert_follows(draws_of(targets.funnel(1.0), 50_000)[..., :1], stats.norm())
+
+
+def test_a_funnel_too_deep_to_enter_diverges():
+    results = [chain(targets.funnel(5.0), seed=seed) for seed in range(4)]
+    assert any(result.stats["diverging"].any() for result in results)
+
+
 def test_eight_schools_against_quadrature():
     log_spread = np.linspace(-15, 7, 4000)
     variances = targets.ERRORS**2 + np.exp(2 * log_spread)[:, None]

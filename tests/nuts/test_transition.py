@@ -88,7 +88,7 @@ def test_trajectories_follow_leapfrog_and_end_at_the_first_u_turn(kind, dim):
 
 
 @pytest.mark.parametrize("kind", ["diagonal", "low_rank", "dense"])
-@pytest.mark.parametrize("step", [0.3, 1.1])
+@pytest.mark.parametrize("step", [0.3, 1.1, 2.2])  # Leapfrog is unstable at the last.
 def test_a_wrong_metric_and_a_coarse_step_leave_the_target_invariant(kind, step):
     warm = Adaptation(metric_of(kind, 4), step)
     result = chain(independent(normal, np.ones(4)), 200_000, warm=warm, warmup=0)
@@ -96,6 +96,19 @@ def test_a_wrong_metric_and_a_coarse_step_leave_the_target_invariant(kind, step)
     assert stats.kstest(squares, stats.chi2(4).cdf).pvalue > 1e-3
     batches = (result.positions**2).reshape(100, -1, 4).mean(axis=1)
     assert np.abs(stats.ttest_1samp(batches, 1).statistic).max() < 4
+
+
+def test_an_unstable_step_is_split_and_does_not_diverge():
+    warm = Adaptation(Metric(np.ones(2)), 1.0)
+    result = chain(independent(normal, [1, 0.05]), 50_000, start=np.zeros(2), warm=warm, warmup=0)
+    assert not result.stats["diverging"].any()
+    assert stats.kstest(result.positions[::25, 1], stats.norm(0, 0.05).cdf).pvalue > 1e-3
+
+
+def test_a_jump_in_the_density_can_be_crossed():
+    target = independent(lambda z: (-0.5 * z * z - (z > 0).select(4.0, 0.0), -z), [1.0])
+    above = (chain(target, 100_000).positions > 0).reshape(100, -1).mean(axis=1)
+    assert abs(stats.ttest_1samp(above, 1 / (1 + np.exp(4))).statistic) < 4
 
 
 def test_momenta_are_independent_standard_normals():

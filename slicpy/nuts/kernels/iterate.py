@@ -5,10 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from ..layout import CLIMB, FIND_STEP, ITEM, LANES, SCALE, SCRATCH, TUNE_SCALE, TUNE_STEP
-from .leapfrog import row
+from ..layout import (
+    CLIMB,
+    ENERGY,
+    FIND_STEP,
+    GRADIENT,
+    ITEM,
+    LANES,
+    LP,
+    POSITION,
+    SCALE,
+    SCRATCH,
+    TUNE_SCALE,
+    TUNE_STEP,
+)
+from .leapfrog import evaluate, row, slot_row
 from .machine import (
-    call_kernel,
     chain_at,
     if_less,
     internal,
@@ -20,7 +32,6 @@ from .machine import (
     root,
     spread,
     stats_at,
-    store,
     store_within,
     write,
     write_shared,
@@ -31,6 +42,7 @@ RECENT_DRAWS = 10  # that set the scales while the chain is finding the posterio
 SEARCH_LIMIT = 200  # doublings or halvings of the step size
 STEP_GAIN = 1.2
 FORGIVEN_SHARE = 0.5
+SPLIT_ERROR = 3.0  # the energy error of one step beyond which it is split
 
 
 @internal
@@ -139,39 +151,39 @@ def iterate(
     gradient to the one at `gradients` unless that is 0.
     """
     chain = chain_at(state, 0)
-    dim, width = chain.dim, chain.width
+    dim, lps, energies = chain.dim, row(chain, LP), row(chain, ENERGY)
     for i in range(0, dim, LANES):
-        store_within(chain.position, i, dim, load(chain.point, i))
-    call_kernel(chain.kernel, chain.table)
-    chain.gradients_used += 1
-    chain.lp = read(chain.value, 0)
-    for i in range(0, dim, LANES):
-        store(chain.point, width + i, load_within(chain.gradient, i, dim))
+        store_within(chain.position, i, dim, load(slot_row(chain, POSITION, chain.point), i))
+    evaluate(chain, chain.point)
     if not adapt & CLIMB:
         chain.tolerance = 1.0
+    chain.split_error = math.inf
     if adapt & FIND_STEP:
         find_step_size(chain)
+    if not adapt & CLIMB:
+        chain.split_error = SPLIT_ERROR
     kept, until_kept = 0, (count - 1) % thin
     for iteration in range(count):
-        before = chain.lp
+        before, gradients_before = read(lps, chain.point), chain.gradients_used
         if not transition(chain, chain.max_depth):
             return iteration
-        record = stats_at(stats, iteration)
-        record.lp, record.energy, record.step_size = chain.lp, chain.energy, chain.step_size
-        record.tree_depth, record.n_steps = chain.depth, chain.steps
+        record, point = stats_at(stats, iteration), chain.point
+        record.lp, record.energy = read(lps, point), read(energies, point)
+        record.tree_depth, record.n_steps = chain.depth, chain.gradients_used - gradients_before
         record.acceptance_rate, record.diverging = chain.acceptance, chain.diverging != 0
-        record.worst_error = chain.worst_error
+        record.step_size = chain.step_size
         if until_kept == 0:
             offset = kept * dim * ITEM
+            position, gradient = slot_row(chain, POSITION, point), slot_row(chain, GRADIENT, point)
             for i in range(0, dim, LANES):
-                store_within(positions + offset, i, dim, load(chain.point, i))
+                store_within(positions + offset, i, dim, load(position, i))
                 if gradients:
-                    store_within(gradients + offset, i, dim, load(chain.point, width + i))
+                    store_within(gradients + offset, i, dim, load(gradient, i))
             kept += 1
             until_kept = thin
         until_kept -= 1
         if adapt & CLIMB:
-            tune_tolerance(chain, chain.lp - before)
+            tune_tolerance(chain, record.lp - before)
         if adapt & TUNE_STEP:
             tune_step_size(chain, adapt)
         if adapt & TUNE_SCALE and kept >= 3:

@@ -5,9 +5,28 @@ identity, the identity stretched along a few directions, or dense. Momenta and f
 whitened coordinates, where the kinetic energy and the U-turn criterion need no metric.
 """
 
+import math
 from typing import Any
 
-from ..layout import DENSE, DIAGONAL, ITEM, LANES, MIXED, SCALE, SCRATCH
+import numpy as np
+
+from ..layout import (
+    DENSE,
+    DIAGONAL,
+    ENERGY,
+    FORCE,
+    GRADIENT,
+    ITEM,
+    LANES,
+    LP,
+    MIXED,
+    POSITION,
+    ROWS_PER_SLOT,
+    SCALE,
+    SCRATCH,
+    SPARE_MOMENTUM,
+    SPARE_SLOT,
+)
 from .machine import (
     call_kernel,
     inlined,
@@ -15,17 +34,26 @@ from .machine import (
     load,
     load_within,
     read,
+    read_shared,
     spread,
     store,
     store_within,
     total,
+    write,
 )
+
+MOST_PARTS = 64  # into which a step is split where the posterior is stiff
 
 
 @inlined
 def row(chain: Any, index: int) -> int:
     """The address of a row of the workspace."""
     return chain.workspace + index * chain.width * ITEM
+
+
+@inlined
+def slot_row(chain: Any, first_row: int, slot: int) -> int:
+    return row(chain, first_row + ROWS_PER_SLOT * slot)
 
 
 @internal
@@ -60,52 +88,97 @@ def mix(chain: Any, vector: int, result: int) -> None:
         source = result
 
 
-@inlined
-def whiten(chain: Any, gradient: int, force: int) -> None:
-    scale, dim = row(chain, SCALE), chain.dim
-    scaled = force if chain.kind == DIAGONAL else row(chain, SCRATCH)
+@internal
+def evaluate(chain: Any, slot: int) -> None:
+    """Calls the target where it stands, and fills in the slot. A diagonal metric needs no force."""
+    dim, scale, scaled = chain.dim, row(chain, SCALE), row(chain, SCRATCH)
+    result, gradient = chain.gradient, slot_row(chain, GRADIENT, slot)
+    call_kernel(chain.kernel, chain.table)
+    chain.gradients_used += 1
+    write(row(chain, LP), slot, read(chain.value, 0))
     for i in range(0, dim, LANES):
-        store(scaled, i, load(scale, i) * load_within(gradient, i, dim))
+        slope = load_within(result, i, dim)
+        store(gradient, i, slope)
+        store(scaled, i, load(scale, i) * slope)
     if chain.kind != DIAGONAL:
-        mix(chain, scaled, force)
+        mix(chain, scaled, slot_row(chain, FORCE, slot))
 
 
 @inlined
-def leapfrog(chain: Any, step: float, position: int, force: int, old: int, new: int) -> float:
-    """Updates `position` and `force` in place, and takes the momentum from row `old` to `new`.
+def leapfrog(chain: Any, step: float, source: int, slot: int, old: int, new: int) -> float:
+    """Takes the point from slot `source` to `slot`, and the momentum from row `old` to `new`.
 
-    Returns the kinetic energy. The log density and its gradient are left in the target.
+    Returns the energy.
     """
-    dim, scale = chain.dim, row(chain, SCALE)
-    argument, gradient = chain.position, chain.gradient
+    dim, scale, argument = chain.dim, row(chain, SCALE), chain.position
+    start, position = slot_row(chain, POSITION, source), slot_row(chain, POSITION, slot)
     whole, half, squares = spread(step), spread(0.5 * step), spread(0.0)
     if chain.kind == DIAGONAL:
+        gradient = slot_row(chain, GRADIENT, source)
         for i in range(0, dim, LANES):
-            momentum = load(old, i) + half * load(force, i)
-            moved = load(position, i) + whole * load(scale, i) * momentum
+            momentum = load(old, i) + half * load(scale, i) * load(gradient, i)
+            moved = load(start, i) + whole * load(scale, i) * momentum
             store(new, i, momentum)
             store(position, i, moved)
             store_within(argument, i, dim, moved)
         call_kernel(chain.kernel, chain.table)
+        chain.gradients_used += 1
+        write(row(chain, LP), slot, read(chain.value, 0))
+        result, gradient = chain.gradient, slot_row(chain, GRADIENT, slot)
         for i in range(0, dim, LANES):
-            pull = load(scale, i) * load_within(gradient, i, dim)
-            momentum = load(new, i) + half * pull
-            store(force, i, pull)
+            slope = load_within(result, i, dim)
+            momentum = load(new, i) + half * load(scale, i) * slope
+            store(gradient, i, slope)
             store(new, i, momentum)
             squares += momentum * momentum
     else:
-        velocity = row(chain, MIXED)
+        velocity, force = row(chain, MIXED), slot_row(chain, FORCE, source)
         for i in range(0, dim, LANES):
             store(new, i, load(old, i) + half * load(force, i))
         mix(chain, new, velocity)
         for i in range(0, dim, LANES):
-            moved = load(position, i) + whole * load(scale, i) * load(velocity, i)
+            moved = load(start, i) + whole * load(scale, i) * load(velocity, i)
             store(position, i, moved)
             store_within(argument, i, dim, moved)
-        call_kernel(chain.kernel, chain.table)
-        whiten(chain, gradient, force)
+        evaluate(chain, slot)
+        force = slot_row(chain, FORCE, slot)
         for i in range(0, dim, LANES):
             momentum = load(new, i) + half * load(force, i)
             store(new, i, momentum)
             squares += momentum * momentum
-    return 0.5 * total(squares)
+    energy = 0.5 * total(squares) - read(chain.value, 0)
+    write(row(chain, ENERGY), slot, energy)
+    return energy
+
+
+@internal
+def split_until_accurate(
+    chain: Any, step: float, source: int, slot: int, old: int, new: int
+) -> int:
+    """Takes a step in the fewest parts that keep the energy error small, and returns their number.
+
+    If no number does, as at a jump in the density, the step is taken whole.
+    """
+    before, parts = read(row(chain, ENERGY), source), 1
+    while True:
+        count = parts if parts <= MOST_PARTS else 1
+        point, momentum, error = source, old, 0.0
+        for _ in range(count):
+            error = abs(leapfrog(chain, step / count, point, slot, momentum, new) - before)
+            point, momentum = slot, new
+            if not error < math.inf or read_shared(chain.stop):
+                break
+        if error <= chain.split_error or parts > MOST_PARTS or read_shared(chain.stop):
+            return count
+        parts *= 2
+
+
+@inlined
+def split_step(chain: Any, step: float, source: int, slot: int, old: int, new: int) -> bool:
+    """Retakes a step that was too coarse. Says whether the way back is split alike.
+
+    Only such a step is reversible, and so leaves the posterior exact (as in WALNUTS).
+    """
+    parts = split_until_accurate(chain, step, source, slot, old, new)
+    spare = np.int64(SPARE_SLOT)
+    return parts == split_until_accurate(chain, -step, slot, spare, new, row(chain, SPARE_MOMENTUM))

@@ -11,18 +11,20 @@ hold what its U-turn checks need, so no momentum is copied:
 import math
 from typing import Any
 
+import numpy as np
+
 from ..layout import (
-    END_FORCE,
     END_MOMENTUM,
-    END_POSITION,
+    ENERGY,
     FIRST_MOMENTUM,
     LANES,
     LAST_MOMENTUM,
+    LP,
     MOMENTUM_SUM,
     ROWS_PER_LEVEL,
     SUBTREE_SUM,
 )
-from .leapfrog import leapfrog, row, whiten
+from .leapfrog import leapfrog, row, split_step
 from .machine import (
     count_ones,
     inlined,
@@ -34,6 +36,7 @@ from .machine import (
     spread,
     store,
     total,
+    write,
 )
 from .random import fill_normal, uniform
 
@@ -105,12 +108,9 @@ def subtree_turns(chain: Any, leaf: int, levels: int, momentum: int) -> bool:
 
 @inlined
 def start_trajectory(chain: Any) -> float:
-    """Draws a momentum, puts both ends at the current point, and returns the kinetic energy."""
-    width, momentum_sum = chain.width, row(chain, MOMENTUM_SUM)
-    positions, momenta = row(chain, END_POSITION), row(chain, END_MOMENTUM)
-    forces, point = row(chain, END_FORCE), chain.point
+    """Draws a momentum for both ends, and returns the energy."""
+    width, momenta, momentum_sum = chain.width, row(chain, END_MOMENTUM), row(chain, MOMENTUM_SUM)
     fill_normal(chain, momenta, chain.dim)
-    whiten(chain, point + row(chain, 1) - row(chain, 0), forces)
     squares = spread(0.0)
     for i in range(0, width, LANES):
         momentum = load_within(momenta, i, chain.dim)
@@ -118,73 +118,77 @@ def start_trajectory(chain: Any) -> float:
         store(momentum_sum, i, momentum)
         store(momenta, i, momentum)
         store(momenta, width + i, momentum)
-        store(positions, i, load(point, i))
-        store(positions, width + i, load(point, i))
-        store(forces, width + i, load(forces, i))
-    return 0.5 * total(squares)
+    energy = 0.5 * total(squares) - read(row(chain, LP), chain.point)
+    write(row(chain, ENERGY), chain.point, energy)
+    return energy
+
+
+@inlined
+def free_slot(first: int, second: int, third: int, fourth: int) -> int:
+    taken = 1 << first | 1 << second | 1 << third | 1 << fourth
+    return count_ones(taken ^ (taken + 1)) - 1
 
 
 @internal
 def transition(chain: Any, max_depth: int) -> bool:
     """Moves the chain to its next draw. Returns False if it was told to stop first."""
-    width, dim = chain.width, chain.dim
-    chain.energy = start_energy = start_trajectory(chain) - chain.lp
+    width, energies, start_energy = chain.width, row(chain, ENERGY), start_trajectory(chain)
     # Weights are exp(reference - energy error); the reference moves only to prevent overflow.
     tree_weight, reference = 1.0, 0.0
-    acceptance = symmetric_acceptance = worst_error = candidate_lp = candidate_energy = 0.0
-    depth = steps = 0
+    acceptance = symmetric_acceptance = 0.0
+    depth = leaves = side = 0
+    near = far = candidate = chain.point  # slots: the growing end, the other, the new half's draw
+    slot = free_slot(near, near, near, near)
     ended = diverging = False
     strictness = 1.0 / chain.tolerance  # 1, except while warm-up climbs to the posterior
     while depth < max_depth and not ended:
-        side = 1 if uniform(chain) < 0.5 else 0
+        flip = np.int64(uniform(chain) < 0.5)
+        side, near, far = side ^ flip, near + flip * (far - near), far + flip * (near - far)
         step = (2 * side - 1) * chain.step_size
-        position, force = row(chain, END_POSITION + side), row(chain, END_FORCE + side)
         momentum = near_end = row(chain, END_MOMENTUM + side)
         subtree_weight = 0.0
         for leaf in range(1 << depth):
-            if read_shared(chain.stop):
-                return False
             levels = count_ones(leaf ^ (leaf + 1)) - 1
             previous = momentum
             if levels:
                 momentum = level_row(chain, LAST_MOMENTUM, levels)
             else:
                 momentum = level_row(chain, FIRST_MOMENTUM, count_ones(leaf))
-            kinetic = leapfrog(chain, step, position, force, previous, momentum)
-            steps += 1
-            lp = read(chain.value, 0)
-            error = (kinetic - lp - start_energy) * strictness
-            if not -math.inf < error <= DIVERGENCE:
-                ended = diverging = True
-                worst_error = DIVERGENCE
+            energy = leapfrog(chain, step, near, slot, previous, momentum)
+            leaves += 1
+            whole = abs(energy - read(energies, near)) <= chain.split_error
+            if not whole and chain.split_error < math.inf:
+                ended = not split_step(chain, step, near, slot, previous, momentum)
+                energy = read(energies, slot)
+            if read_shared(chain.stop):
+                return False
+            error = (energy - start_energy) * strictness
+            diverging = not -math.inf < error <= DIVERGENCE
+            if ended or diverging:
+                ended = True
                 break
-            if error > worst_error:
-                worst_error = error
             if reference - error > LOG_WEIGHT_LIMIT:
                 shrink = math.exp(error - reference)
                 tree_weight *= shrink
                 subtree_weight *= shrink
                 reference = error
             weight = math.exp(reference - error)
-            ratio = weight if reference == 0.0 else math.exp(-error)
-            capped = ratio if ratio < 1.0 else 1.0
-            acceptance += capped
-            symmetric_acceptance += 2.0 * capped / (1.0 + ratio)
+            if whole:  # A split step counts against the step size.
+                ratio = weight if reference == 0.0 else math.exp(-error)
+                capped = ratio if ratio < 1.0 else 1.0
+                acceptance += capped
+                symmetric_acceptance += 2.0 * capped / (1.0 + ratio)
             if levels and subtree_turns(chain, leaf, levels, momentum):
                 ended = True
                 break
+            # The next slot is picked first, and by arithmetic, so that no step waits for a weight.
+            near, slot = slot, free_slot(slot, far, candidate, chain.point)
             subtree_weight += weight
-            if uniform(chain) * subtree_weight < weight:
-                candidate_lp, candidate_energy = lp, kinetic - lp
-                candidate, gradient = chain.spare_point, chain.gradient
-                for i in range(0, width, LANES):
-                    store(candidate, i, load(position, i))
-                    store(candidate, width + i, load_within(gradient, i, dim))
+            candidate += (near - candidate) * (uniform(chain) * subtree_weight < weight)
         if ended:
             break
-        if uniform(chain) * tree_weight < subtree_weight:  # biased towards the new half
-            chain.point, chain.spare_point = chain.spare_point, chain.point
-            chain.lp, chain.energy = candidate_lp, candidate_energy
+        biased_to_new_half = uniform(chain) * tree_weight < subtree_weight
+        chain.point += (candidate - chain.point) * biased_to_new_half
         tree_weight += subtree_weight
         momentum_sum = row(chain, MOMENTUM_SUM)
         new_sum = level_row(chain, SUBTREE_SUM, depth) if depth else momentum
@@ -194,9 +198,7 @@ def transition(chain: Any, max_depth: int) -> bool:
         for i in range(0, width, LANES):
             store(near_end, i, load(momentum, i))
         depth += 1
-    chain.depth, chain.steps, chain.diverging = depth, steps, diverging
-    chain.acceptance = acceptance / steps
-    chain.symmetric_acceptance = symmetric_acceptance / steps
-    chain.worst_error = worst_error
-    chain.gradients_used += steps
+    chain.depth, chain.diverging = depth, diverging
+    chain.acceptance = acceptance / leaves
+    chain.symmetric_acceptance = symmetric_acceptance / leaves
     return True
