@@ -16,11 +16,12 @@ import scipy.special
 from slicpy.arrays.array import Array, is_literal, literal
 from slicpy.arrays.elementwise import (
     Elementwise,
-    cast,
     common_dtype,
     comparison,
+    is_whole,
     logical,
     numeric,
+    to_integer,
 )
 from slicpy.native import elementary as native
 from slicpy.native.builder import FLOAT, Value
@@ -80,15 +81,19 @@ def _simple_quotient(a: Array, b: Array) -> Array | None:
         return a
     if (growth := _exp_beside_one(b)) is not None and (a is growth or is_literal(a, 1)):
         return expit(growth.inputs[0] if a is growth else -growth.inputs[0])
-    if is_literal(a, 1) or (a.known and b.known):
+    if a.known and b.known:
+        return None
+    if b.op is exp and not b.known:
+        return a * exp(-b.inputs[0])
+    if is_literal(a, 1) or (is_whole(a) and (b.known or is_whole(b))):  # 49 / 49 stays exactly 1
         return None
     # One division serves every row, and the gradient too.
     return a * (1 / b) if a.ndim > b.ndim or b.known or a.size > b.size else None
 
 
 def _simple_power(x: Array, exponent: Array) -> Array | None:
-    if is_literal(x) and x.attrs[0] > 0 and not exponent.known and x.attrs[0] != 1:
-        return exp(log(x) * exponent)
+    if is_literal(x) and 0 < x.attrs[0] < np.inf and x.attrs[0] != 1:
+        return None if exponent.known or is_whole(exponent) else exp(log(x) * exponent)
     if not is_literal(exponent):
         return None
     p = exponent.attrs[0]
@@ -111,8 +116,12 @@ def _simple_log(x: Array) -> Array | None:
         return x.inputs[0]
     if x.op is expit:
         return -softplus(-x.inputs[0])
-    if x.op is sqrt:
+    if x.op is sqrt and x.inputs[0].op is not sqrt:
         return 0.5 * log(x.inputs[0])
+    if x.op is multiply and not x.known:
+        for factor, other in (x.inputs, x.inputs[::-1]):
+            if other.op is exp and (factor.known or factor.op not in (multiply, sqrt)):
+                return log(factor) + other.inputs[0]
     growth = _exp_beside_one(x)
     return None if growth is None else softplus(growth.inputs[0])
 
@@ -136,9 +145,17 @@ def _simple_where(condition: Array, a: Array, b: Array) -> Array | None:
 
 
 def _simple_masked(cotangent: Array, partial: Array) -> Array | None:
+    if is_literal(cotangent, 0):
+        return cotangent
     is_safe = is_literal(partial) and np.isfinite(partial.attrs[0])
     is_live = is_literal(cotangent) and cotangent.attrs[0] != 0
     return cotangent * partial if is_safe or is_live else None
+
+
+def _simple_absorbing(a: Array, b: Array) -> Array | None:
+    if is_literal(b):
+        a, b = b, a
+    return masked_multiply(a, b) if is_literal(a) and np.isfinite(a.attrs[0]) else None
 
 
 def _simple_logic(neutral: bool) -> Callable[[Array, Array], Array | None]:
@@ -162,7 +179,18 @@ def _intrinsic(name: str) -> Callable[..., Value]:
 
 
 def _floor_divide(a: Value, b: Value) -> Value:
-    return a.code.intrinsic("floor", a.convert(FLOAT) / b.convert(FLOAT)).convert(a.kind)
+    quotient = a.code.intrinsic("floor", a.convert(FLOAT) / b.convert(FLOAT))
+    return quotient if a.kind == FLOAT else b.equals(0).select(b, to_integer(quotient))
+
+
+def _remainder(a: Value, b: Value) -> Value:
+    rest = a - b * _floor_divide(a, b)
+    return rest if a.kind == FLOAT else b.equals(0).select(b, rest)
+
+
+def _power_slope(y: Array, x: Array, p: Array) -> Array:
+    """Where it is infinite, at 0, it counts as 0: `(dose / scale) ** p` is flat at a dose of 0."""
+    return where((x == 0) & (p < 1), 0.0, p * x ** (p - 1))
 
 
 def _one(*_: Array) -> float:
@@ -226,7 +254,7 @@ power: Elementwise = Elementwise(
     "power",
     np.power,
     native.power,
-    lambda y, x, p: masked_multiply(p, x ** (p - 1)),
+    _power_slope,
     lambda y, x, p: masked_multiply(y, log(x)),
     stan="pow",
     simplify=_simple_power,
@@ -237,7 +265,7 @@ floor_divide = Elementwise(
 remainder = Elementwise(
     "remainder",
     np.remainder,
-    lambda a, b: a - b * _floor_divide(a, b),
+    _remainder,
     _one,
     lambda y, a, b: -(a // b),
     typing=numeric,
@@ -298,6 +326,15 @@ masked_multiply: Elementwise = Elementwise(
     simplify=_simple_masked,
     selects=True,
 )
+absorbing_multiply: Elementwise = Elementwise(
+    "absorbing_multiply",  # the same, wherever either is 0
+    lambda a, b: np.where((a == 0) | (b == 0), 0.0, a * b),
+    lambda a, b: (a.equals(0) | b.equals(0)).select(0.0, a * b),
+    lambda y, a, b: b,
+    lambda y, a, b: a,
+    simplify=_simple_absorbing,
+    selects=True,
+)
 
 less, less_equal = _compare("less", operator.lt), _compare("less_equal", operator.le)
 greater, greater_equal = _compare("greater", operator.gt), _compare("greater_equal", operator.ge)
@@ -324,7 +361,11 @@ logical_xor = Elementwise("logical_xor", np.logical_xor, operator.xor, None, Non
 logical_not = Elementwise("logical_not", np.logical_not, operator.invert, None, typing=logical)
 
 sqrt: Elementwise = Elementwise(
-    "sqrt", np.sqrt, _intrinsic("sqrt"), lambda y, x: 0.5 * (1 / y), stan="sqrt"
+    "sqrt",
+    np.sqrt,
+    _intrinsic("sqrt"),
+    lambda y, x: 0.5 * where(y == 0, 0.0, 1 / y),  # as for a power, so a zero distance is flat
+    stan="sqrt",
 )
 exp: Elementwise = _unary("exp", lambda y, x: y, "exp")
 expm1 = _unary("expm1", lambda y, x: exp(x), "expm1")
@@ -384,11 +425,3 @@ def xlogy(x: Any, y: Any) -> Array:
 
 def xlog1py(x: Any, y: Any) -> Array:
     return masked_multiply(x, log1p(y))
-
-
-def chain(cotangent: Array, partial: Array, masked: bool) -> Array:
-    """One step of the chain rule. If `masked`, a zero cotangent stays zero whatever the partial."""
-    if partial.dtype is bool:
-        return where(partial, cotangent, 0.0)
-    partial = cast(partial, float)
-    return masked_multiply(cotangent, partial) if masked else cotangent * partial

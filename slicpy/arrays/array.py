@@ -24,12 +24,14 @@ class Op:
     `build(*inputs, *attrs)` makes a node, or something simpler that equals it.
     `numpy(node, *values)` computes it; every value has a leading axis of draws, of length 1 where
     all draws share it. `vjp(node, cotangent, wanted)` gives a cotangent, or None, for each input.
+    `masked_vjp`, if there is one, replaces it behind a selection, where values may be NaN.
     """
 
     name: str
     build: Callable[..., Any] = field(repr=False)
     numpy: Callable[..., Any] = field(repr=False)
     vjp: Callable[..., Sequence[Array | None]] | None = field(default=None, repr=False)
+    masked_vjp: Callable[..., Sequence[Array | None]] | None = field(default=None, repr=False)
 
 
 class Array(Node, Surface):
@@ -76,14 +78,21 @@ def _fresh(op: Op, inputs: Sequence[Array], attrs: Any, shape: Shape, dtype: typ
     array = Array()
     array.op, array.inputs, array.attrs = op, tuple(inputs), attrs
     array.shape, array.dtype, array.cached = tuple(shape), dtype, None
-    array.known = op is not VARIABLE and all(child.known for child in inputs)
+    array.known = op is not VARIABLE
+    for child in inputs:
+        if not child.known:
+            array.known = False
+            break
     return array
 
 
 def node(op: Op, inputs: Sequence[Array], attrs: Any, shape: Shape, dtype: type) -> Array:
     """The one node with these parts."""
-    key = (op, attrs, *map(id, inputs), *[id(tag_of(length)) for length in shape])
-    return _shared(key, lambda: _fresh(op, inputs, attrs, shape, dtype))
+    key = (op, attrs, *map(id, inputs), *map(id, map(tag_of, shape)))
+    found = _interned.get(key)
+    if found is None:
+        found = _interned.setdefault(key, _fresh(op, inputs, attrs, shape, dtype))
+    return found
 
 
 def _shared(key: Any, make: Callable[[], Array]) -> Array:
@@ -110,7 +119,12 @@ def literal(number: Any) -> Array:
 
 def data(value: Any, name: str = "", shape: Shape | None = None) -> Array:
     """Numbers that kernels read at run time. `shape` may add tags to the value's own."""
-    value = np.asarray(value)
+    try:
+        value = np.asarray(value)
+    except ModelError:
+        raise
+    except ValueError:
+        raise ModelError("the rows of a nested list must be equally long.") from None
     return _holding(DATA, (name,), value, value.shape if shape is None else shape)
 
 
@@ -146,17 +160,18 @@ def variables_in(roots: Sequence[Array]) -> list[Array]:
 def evaluate_draws(outputs: Sequence[Array], values: Mapping[Array, Any]) -> list[np.ndarray]:
     """Compute many draws at once. Values and results have a leading axis of draws, or of 1."""
     results = dict(values)
-    for found in topological(outputs, lambda n: n.known or n in values):
-        if found.known and found not in results:
-            if found.cached is None:
-                found.cached = _run([found], {})[0]
-            results[found] = found.cached
+    reached = topological(outputs, lambda n: n.known or n in values)
+    unseen = [n for n in reached if n.known and n.cached is None and n not in values]
+    for found, value in zip(unseen, _run(unseen, {})):
+        found.cached = value
     return _run(outputs, results)
 
 
 def evaluate(outputs: Sequence[Array], values: Mapping[Array, Any]) -> list[np.ndarray]:
     """Compute the outputs from one value for each variable."""
-    draws = {leaf: np.asarray(value, leaf.dtype)[None] for leaf, value in values.items()}
+    draws: dict[Array, Any] = {
+        leaf: np.asarray(value, leaf.dtype)[None] for leaf, value in values.items()
+    }
     return [result[0, ...] for result in evaluate_draws(outputs, draws)]
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -52,7 +51,8 @@ def same_shape(a: Shape, b: Shape) -> bool:
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
     """NumPy's rule. Where lengths are equal, one with a tag wins."""
-    joint = list(max(shapes, key=len, default=()))
+    longest: Shape = max(shapes, key=len, default=())
+    joint = list(longest)
     for shape in shapes:
         for place, length in enumerate(shape, len(joint) - len(shape)):
             if length == joint[place]:
@@ -68,7 +68,9 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
 
 
 def normal_axis(axis: int, ndim: int) -> int:
-    if not -ndim <= operator.index(axis) < ndim:
+    if not isinstance(axis, int | np.integer):
+        raise ModelError(f"an axis must be a whole number, not {axis!r}.")
+    if not -ndim <= axis < ndim:
         raise ModelError(f"axis {axis} does not exist in an array with {ndim} axes.")
     return int(axis) % ndim
 
@@ -76,8 +78,10 @@ def normal_axis(axis: int, ndim: int) -> int:
 def normal_axes(axis: int | Iterable[int] | None, ndim: int) -> tuple[int, ...]:
     if axis is None:
         return tuple(range(ndim))
-    axes = axis if isinstance(axis, Iterable) else [axis]
-    return tuple(sorted({normal_axis(one, ndim) for one in axes}))
+    axes = [normal_axis(one, ndim) for one in (axis if isinstance(axis, Iterable) else [axis])]
+    if len(set(axes)) < len(axes):
+        raise ModelError(f"an axis is repeated in {axis}.")
+    return tuple(sorted(axes))
 
 
 def spliced(shape: Shape, axis: int, *lengths: int) -> Shape:

@@ -10,9 +10,9 @@ import numpy as np
 
 from slicpy.arrays import arithmetic as ops
 from slicpy.arrays import linalg, movement
-from slicpy.arrays.array import Array, data, is_literal, size
+from slicpy.arrays.array import Array, is_literal, size
 from slicpy.arrays.axes import Shape, normal_axes, normal_axis, spliced
-from slicpy.arrays.callback import Callback
+from slicpy.arrays.callback import Call, Callback
 from slicpy.arrays.elementwise import Elementwise, as_array, cast, common_dtype, stacked
 from slicpy.arrays.indexing import getitem, positions, static
 from slicpy.arrays.reductions import kept, max_over, running_sum, sum_over
@@ -182,33 +182,21 @@ def on_data(function: Callable[..., Any]) -> Callable[..., Any]:
     """A NumPy function that runs once, outside kernels, because its arguments are data."""
 
     def lower(*args: Any, **kwargs: Any) -> Any:
-        given = {**dict(enumerate(args)), **kwargs}
-        traced = {key: value for key, value in given.items() if isinstance(value, Array)}
-        if not all(value.known for value in traced.values()):
-            name = function.__name__
-            raise ModelError(
-                f"{name} can be traced on data only, and here it depends on random variables. "
-                f"Wrap it: sl.opaque(np.{name})(...)."
-            )
+        call, name = Call(args, kwargs), function.__name__
+        if not all(value.known for value in call.inputs):
+            raise ModelError(f"{name} can be traced on data only.")
 
-        def call(*values: np.ndarray) -> Any:
-            filled = given | dict(zip(traced, values))
-            return function(*map(filled.get, range(len(args))), **{k: filled[k] for k in kwargs})
-
-        def held(result: Any, compute: Callable[..., Any]) -> Array:
-            sample = data(result)
-            made = Callback(function.__name__, compute, sample.shape, sample.dtype)(
-                *traced.values()
-            )
-            made.cached = sample.cached
-            return made
+        def compute(*values: np.ndarray) -> Any:
+            return call.run(function, values)
 
         def part(number: int) -> Callable[..., Any]:
-            return lambda *values: call(*values)[number]
+            return lambda *values: compute(*values)[number]
 
-        results = call(*(value.value for value in traced.values()))
+        results = compute(*(value.value for value in call.inputs))
         if isinstance(results, tuple):
-            return tuple(held(result, part(number)) for number, result in enumerate(results))
-        return held(results, call)
+            return tuple(
+                Callback.of_sample(name, part(n), x, call.inputs) for n, x in enumerate(results)
+            )
+        return Callback.of_sample(name, compute, results, call.inputs)
 
     return lower

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from slicpy.arrays.array import LITERAL, Array, Op, data, lifted, literal, node
-from slicpy.arrays.axes import broadcast_shapes
+from slicpy.arrays.axes import Shape, broadcast_shapes
 from slicpy.arrays.movement import BROADCAST, broadcast, concatenate, reshape
 from slicpy.errors import ModelError
 from slicpy.native.builder import BOOL, FLOAT, INT, Value
@@ -69,29 +69,53 @@ class Elementwise(Op):
 
     def __call__(self, *operands: Any) -> Array:
         if len(operands) != len(self.partials):
-            raise ModelError(f"{self.name} takes {len(self.partials)} arguments here.")
-        args = [as_array(operand) for operand in operands]
-        shape = broadcast_shapes(*[arg.shape for arg in args])
+            count = len(self.partials)
+            raise ModelError(f"{self.name} takes {count} argument(s) here, not {len(operands)}.")
+        args = [x if type(x) is Array else as_array(x) for x in operands]
+        shape = inner_shape = _joint_shape(args)
         dtypes, dtype = self.typing(args)
-        # Repeats are made after the work, not before it.
-        args = [cast(a.inputs[0] if a.op is BROADCAST else a, d) for a, d in zip(args, dtypes)]
-        if all(arg.op is LITERAL for arg in args):
+        are_literals = True
+        for place, arg in enumerate(args):
+            if arg.op is BROADCAST:  # repeats are made after the work, not before it
+                arg = args[place] = arg.inputs[0]
+                inner_shape = _joint_shape(args)
+            if arg.dtype is not dtypes[place]:
+                args[place] = cast(arg, dtypes[place])
+            are_literals = are_literals and arg.op is LITERAL
+        if are_literals:
             with np.errstate(all="ignore"):
                 return broadcast(literal(self.function(*[arg.value for arg in args])), shape)
         result = self.simplify(*args) if self.simplify else None
         if result is None:
-            result = node(self, args, (), broadcast_shapes(*[arg.shape for arg in args]), dtype)
-        return broadcast(result, shape)
+            result = node(self, args, (), inner_shape, dtype)
+        return result if result.shape is shape else broadcast(result, shape)
 
     def _on_draws(self, result: Array, *values: np.ndarray) -> np.ndarray:
         return self.function(*[lifted(value, result.ndim) for value in values])
+
+
+def _joint_shape(args: Sequence[Array]) -> Shape:
+    shape: Shape = ()
+    for arg in args:
+        if not shape:
+            shape = arg.shape
+        elif arg.shape and arg.shape is not shape:
+            return broadcast_shapes(*[arg.shape for arg in args])
+    return shape
+
+
+def to_integer(x: Value) -> Value:
+    """LLVM leaves the conversion of NaN and of huge floats undefined; here they become negative."""
+    if x.kind == FLOAT:
+        x = (abs(x) < 2.0**63).select(x, -(2.0**63))
+    return x.convert(INT)
 
 
 def _conversion(dtype: type) -> Elementwise:
     return Elementwise(
         f"to_{dtype.__name__}",
         lambda x: x.astype(dtype),
-        lambda x: x.convert(KINDS[dtype]),
+        to_integer if dtype is int else lambda x: x.convert(KINDS[dtype]),
         None,
         typing=lambda args: ([args[0].dtype], dtype),
     )
@@ -101,7 +125,16 @@ CONVERSIONS = {dtype: _conversion(dtype) for dtype in KINDS}
 
 
 def cast(x: Array, dtype: type) -> Array:
-    return x if x.dtype is dtype else CONVERSIONS[dtype](x)
+    if x.dtype is dtype:
+        return x
+    if x.op is LITERAL and dtype is float:
+        return literal(float(x.attrs[0]))
+    return CONVERSIONS[dtype](x)
+
+
+def is_whole(x: Array) -> bool:
+    """Whether this is an integer or a Boolean, perhaps converted."""
+    return x.dtype is not float or x.op is CONVERSIONS[float]
 
 
 def as_array(value: Any) -> Array:
@@ -110,14 +143,15 @@ def as_array(value: Any) -> Array:
         return value
     if isinstance(value, float | int | np.number | np.bool_):
         return literal(value)
-    if isinstance(value, list | tuple) and not _is_plain(value):
+    if isinstance(value, list | tuple) and not is_plain(value):
         return stacked([as_array(item) for item in value], 0)
     return data(value)
 
 
-def _is_plain(items: Any) -> bool:
+def is_plain(items: Any) -> bool:
+    """Whether there is no node here, even in nested lists."""
     if isinstance(items, list | tuple):
-        return all(map(_is_plain, items))
+        return all(map(is_plain, items))
     return not isinstance(items, Array)
 
 

@@ -76,7 +76,7 @@ _OTHERS: dict[str, Callable[..., Any]] = {
     "nonzero": c.on_data(np.nonzero),
 }
 
-_ALIASES = {
+_ALIASES: dict[str, list[Any]] = {
     "logical_and": [np.bitwise_and],
     "logical_or": [np.bitwise_or],
     "logical_xor": [np.bitwise_xor],

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from slicpy.arrays.arithmetic import add, chain
+from slicpy.arrays.arithmetic import absorbing_multiply, add, log, masked_multiply, where
 from slicpy.arrays.array import Array, Op, node
 from slicpy.arrays.axes import Shape, spliced
-from slicpy.arrays.elementwise import Elementwise, as_array
+from slicpy.arrays.elementwise import Elementwise, as_array, cast
 from slicpy.arrays.movement import PAD, concatenate, full, reshape, unbroadcast
 from slicpy.arrays.nodes import topological
 from slicpy.errors import ModelError
@@ -30,7 +30,10 @@ def gradient(output: Array, wrt: Sequence[Array]) -> list[Array]:
 
 
 def pull_back(
-    outputs: Sequence[Array], cotangents: Sequence[Array], wrt: Sequence[Array]
+    outputs: Sequence[Array],
+    cotangents: Sequence[Array],
+    wrt: Sequence[Array],
+    behind_selection: bool = False,
 ) -> list[Array]:
     """The vector-Jacobian product. Nothing is followed beyond `wrt`."""
     sources = set(wrt)
@@ -41,15 +44,16 @@ def pull_back(
             live.add(found)
 
     parts: dict[Array, list[Any]] = defaultdict(list)
-    for output, cotangent in zip(outputs, cotangents):
-        parts[output].append(cotangent)
-    masked: set[Array] = set()  # nodes behind a selection, whose unchosen elements may be NaN
+    for output, seed in zip(outputs, cotangents):
+        parts[output].append(seed)
+    masked = set(outputs if behind_selection else ())  # their unchosen elements may be NaN
     for found in reversed(order):
         if found not in parts or found not in live or found in sources:
             continue
-        cotangent = dict(parts[found]) if found.dtype is tuple else _accumulate(parts[found])
+        found_parts = parts.pop(found)
+        cotangent: Any = dict(found_parts) if found.dtype is tuple else _accumulate(found_parts)
         wanted = [child in live for child in found.inputs]
-        if found in masked or getattr(found.op, "selects", False):
+        if found in masked or _selects(found):
             masked.update(found.inputs)
         for child, part in zip(found.inputs, _step(found, cotangent, wanted, found in masked)):
             if part is not None and child in live:
@@ -66,22 +70,42 @@ def _step(found: Array, cotangent: Any, wanted: list[bool], masked: bool) -> Seq
         return [(found.attrs[0], cotangent)]
     if isinstance(op, Elementwise):
         return [
-            unbroadcast(chain(cotangent, as_array(rule(found, *found.inputs)), masked), arg.shape)
+            unbroadcast(_chain(op, cotangent, rule(found, *found.inputs), masked), arg.shape)
             if is_wanted and rule
             else None
             for rule, arg, is_wanted in zip(op.partials, found.inputs, wanted)
         ]
     if op.vjp is None:
         raise ModelError(f"{op.name} has no derivative.")
-    return op.vjp(found, cotangent, wanted)
+    return (op.masked_vjp if masked and op.masked_vjp else op.vjp)(found, cotangent, wanted)
+
+
+def _selects(found: Array) -> bool:
+    if found.dtype is tuple:
+        return found.attrs[0].contains(lambda inner: getattr(inner.op, "selects", False))
+    return getattr(found.op, "selects", False)
+
+
+def _chain(op: Elementwise, cotangent: Array, slope: Any, masked: bool) -> Array:
+    """One step of the chain rule. If `masked`, a zero cotangent stays zero whatever the slope."""
+    partial = as_array(slope)
+    if partial.dtype is bool:
+        return where(partial, cotangent, 0.0)
+    partial = cast(partial, float)
+    if op is masked_multiply or op is absorbing_multiply:
+        return absorbing_multiply(cotangent, partial)
+    # The log of a probability of 0 is at home in logsumexp, which gives it no weight.
+    return masked_multiply(cotangent, partial) if masked or op is log else cotangent * partial
 
 
 def _accumulate(parts: list[Array]) -> Array:
     """Add up. The cotangents of separate slices, such as b[0] and b[1], are joined instead."""
+    if len(parts) == 1:
+        return parts[0]
     slices: dict[int, dict[range, list[Array]]] = defaultdict(lambda: defaultdict(list))
     rest = []
     for part in parts:
-        if len(parts) > 1 and part.op is PAD and part.attrs[1].step == 1:
+        if part.op is PAD and part.attrs[1].step == 1:
             slices[part.attrs[0]][part.attrs[1]].append(part)
         else:
             rest.append(part)

@@ -9,9 +9,10 @@ import numpy as np
 
 from slicpy.arrays.array import DATA, SIZE, Array, data, is_literal, size
 from slicpy.arrays.axes import spliced
-from slicpy.arrays.elementwise import Elementwise, as_array, cast
+from slicpy.arrays.elementwise import Elementwise, as_array, cast, to_integer
 from slicpy.arrays.movement import reshape, take, transpose, window
 from slicpy.errors import ModelError, first_fault
+from slicpy.native.builder import Value
 
 
 def static(value: Any) -> Any:
@@ -32,7 +33,7 @@ def static(value: Any) -> Any:
     return int(array.value)
 
 
-def _check(values: np.ndarray, length: int, name: str) -> None:
+def check_positions(values: np.ndarray, length: int, name: str) -> None:
     faulty = ~((values >= 0) & (values < length))
     if values.dtype.kind == "f":
         faulty |= values != np.floor(values)
@@ -45,36 +46,50 @@ def _check(values: np.ndarray, length: int, name: str) -> None:
 
 
 def _checked(index: np.ndarray, length: np.ndarray) -> np.ndarray:
-    _check(index, length.item(), "an index")
-    return index
+    check_positions(index, int(length.flat[0]), "an index")
+    return index.astype(int, copy=False)
+
+
+def _clamped(index: Value, length: Value) -> Value:
+    index = to_integer(index)
+    return ((index >= 0) & (index < length)).select(index, 0)
 
 
 # For an index that is not known before the run. NumPy raises; a kernel stays within its buffers.
 in_range = Elementwise(
     "in_range",
     _checked,
-    lambda i, n: ((i >= 0) & (i < n)).select(i, 0),
+    _clamped,
     None,
     None,
-    typing=lambda args: ([int, int], int),
+    typing=lambda args: ([float if args[0].dtype is float else int, int], int),
 )
 
 
 def positions(index: Array, length: int) -> Array:
     """The index as integers that are safe to gather with."""
     if not index.known:
+        if index.size and not length:
+            raise ModelError("an axis of length 0 cannot be indexed.")
         return in_range(index, size(length))
     name = index.attrs[0] if index.op is DATA else ""
     if index.op is DATA and not name and index.dtype is int and (index.value < 0).any():
-        index = data(np.where(index.value < 0, index.value + length, index.value))  # as in NumPy
-    _check(index.value, length, f"the index '{name}'" if name else "an index")
+        wraps = (index.value < 0) & (index.value >= -length)  # as in NumPy
+        index = data(np.where(wraps, index.value + length, index.value), shape=index.shape)
+    check_positions(index.value, length, f"the index '{name}'" if name else "an index")
     return cast(index, int)
+
+
+def _is_index(item: Any) -> bool:
+    return not (item is None or item is ... or isinstance(item, slice))
 
 
 def expanded_key(key: Any, ndim: int) -> list[Any]:
     """One entry an axis, and None for each new one. Entries are slices or arrays."""
-    items = key if isinstance(key, tuple) else (key,)
-    items = [i if i is None or i is ... or isinstance(i, slice) else as_array(i) for i in items]
+    given = key if isinstance(key, tuple) else (key,)
+    items: list[Any] = [as_array(item) if _is_index(item) else item for item in given]
+    if sum(item is ... for item in items) > 1:
+        raise ModelError("an index can have only one ellipsis (...).")
     entries: list[Any] = []
     for entry in items:
         is_mask = isinstance(entry, Array) and entry.dtype is bool and entry.ndim
@@ -107,15 +122,14 @@ def getitem(x: Any, key: Any) -> Array:
         if entry is None:
             x = reshape(x, (*x.shape[:axis], 1, *x.shape[axis:]))
         elif isinstance(entry, slice):
-            bounds = slice(*static([entry.start, entry.stop, entry.step]))
-            x = window(x, axis, range(x.shape[axis])[bounds])
+            x = _sliced(x, axis, entry)
         elif entry.dtype is bool and entry.ndim:
             indices[axis] = _from_mask(entry, x, axis, masks)
         else:
             indices[axis] = entry
 
     axes = list(indices)
-    are_adjacent = axes == list(range(axes[0], axes[-1] + 1)) if axes else True
+    are_adjacent = len(axes) < 2 or _are_adjacent(key)
     gathered: list[tuple[int, Array]] = []
     for axis in reversed(axes):
         index, length = indices[axis], x.shape[axis]
@@ -125,6 +139,24 @@ def getitem(x: Any, key: Any) -> Array:
         else:
             gathered.insert(0, (axis, positions(index, length)))
     return _gather(x, gathered, are_adjacent) if gathered else x
+
+
+def _are_adjacent(key: Any) -> bool:
+    """Whether nothing stands between the indices, not even an ellipsis for no axes."""
+    items = key if isinstance(key, tuple) else (key,)
+    places = [place for place, item in enumerate(items) if _is_index(item)]
+    return places[-1] - places[0] == len(places) - 1
+
+
+def _sliced(x: Array, axis: int, entry: slice) -> Array:
+    """Any slice but `:` drops the axis's tag, even if it happens to cover the axis."""
+    start, stop, step = static([entry.start, entry.stop, entry.step])
+    if start is None and stop is None and step is None:
+        return x
+    if step == 0:
+        raise ModelError("the step of a slice cannot be 0.")
+    places = range(x.shape[axis])[start:stop:step]
+    return reshape(window(x, axis, places), spliced(x.shape, axis, len(places)))
 
 
 def _pick(x: Array, axis: int, position: int) -> Array:

@@ -6,6 +6,7 @@ A matrix that cannot be factorised gives NaN, which rejects a proposal, and neve
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -67,9 +68,19 @@ def _to_inputs(result: Array, *cotangents: Array) -> list[Array]:
     return [unbroadcast(g, source.shape) for g, source in zip(cotangents, result.inputs)]
 
 
-def _matmul_vjp(product: Array, g: Array, wanted: list[bool]) -> list[Array]:
+def _matmul_vjp(
+    product: Array, g: Array, wanted: list[bool], clean: Callable[[Array], Array] = lambda x: x
+) -> list[Array | None]:
     a, b = product.inputs
-    return _to_inputs(product, matmul(g, b.mT), matmul(a.mT, g))
+    return [
+        unbroadcast(matmul(g, clean(b).mT), a.shape) if wanted[0] else None,
+        unbroadcast(matmul(clean(a).mT, g), b.shape) if wanted[1] else None,
+    ]
+
+
+def _finite(x: Array) -> Array:
+    """An element that is not finite spoils every product it enters, so those were not chosen."""
+    return x if x.known and np.isfinite(x.value).all() else where(abs(x) < np.inf, x, 0.0)
 
 
 def _cholesky_vjp(factor: Array, g: Array, wanted: list[bool]) -> list[Array]:
@@ -130,7 +141,7 @@ def _triangular_numpy(x: Array, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return result
 
 
-MATMUL = Op("matmul", matmul, _matmul_numpy, _matmul_vjp)
+MATMUL = Op("matmul", matmul, _matmul_numpy, _matmul_vjp, partial(_matmul_vjp, clean=_finite))
 CHOLESKY = Op("cholesky", cholesky, _or_nan(np.linalg.cholesky), _cholesky_vjp)
 SOLVE_TRIANGULAR = Op("solve_triangular", solve_triangular, _triangular_numpy, _triangular_vjp)
 SOLVE = Op("solve", solve, _or_nan(np.linalg.solve), _solve_vjp)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -19,6 +20,8 @@ def broadcast(x: Array, shape: Shape) -> Array:
     if broadcast_shapes(x.shape, shape) != shape:
         raise ModelError(f"shape {x.shape} does not broadcast to {shape}.")
     source = x.inputs[0] if x.op is BROADCAST else x
+    if same_shape(source.shape, shape):
+        return source
     return node(BROADCAST, [source], (shape,), shape, x.dtype)
 
 
@@ -28,6 +31,8 @@ def full(shape: Shape, number: float) -> Array:
 
 def unbroadcast(x: Array, shape: Shape) -> Array:
     """Sum over the axes along which `shape` was broadcast."""
+    if x.shape is shape:
+        return x
     padded = (1,) * (x.ndim - len(shape)) + shape
     axes = tuple(axis for axis in range(x.ndim) if padded[axis] != x.shape[axis])
     return reshape(x.sum(axes) if axes else x, shape)
@@ -66,13 +71,14 @@ def window(x: Array, axis: int, positions: range) -> Array:
     """The elements at evenly spaced positions along an axis: a slice."""
     if positions == range(x.shape[axis]):
         return x
+    shape = spliced(x.shape, axis, len(positions))
     if x.op is WINDOW and x.attrs[0] == axis:
         x, positions = x.inputs[0], x.attrs[1][as_slice(positions)]
     if x.op is CONCATENATE and x.attrs[0] == axis:
         for part, place in zip(x.inputs, _places(x)):
             if place == positions:
-                return part
-    return _moved(WINDOW, x, (axis, positions), spliced(x.shape, axis, len(positions)))
+                return reshape(part, shape)
+    return _moved(WINDOW, x, (axis, positions), shape)
 
 
 def pad(x: Array, axis: int, positions: range, length: int) -> Array:
@@ -121,7 +127,7 @@ def _along(axis: int, positions: range) -> tuple[slice, ...]:
 
 
 def _places(joined: Array) -> list[range]:
-    ends = np.cumsum([0, *(part.shape[joined.attrs[0]] for part in joined.inputs)]).tolist()
+    ends = [0, *itertools.accumulate(part.shape[joined.attrs[0]] for part in joined.inputs)]
     return list(map(range, ends, ends[1:]))
 
 
@@ -141,7 +147,8 @@ def _take_numpy(taken: Array, x: np.ndarray, index: np.ndarray) -> np.ndarray:
     axis = taken.attrs[0]
     if len(index) == 1:
         return np.take(x, index[0], axis + 1)
-    flat = index.reshape(len(index), *[1] * axis, -1, *[1] * (x.ndim - axis - 2))
+    count = taken.inputs[1].size
+    flat = index.reshape(len(index), *[1] * axis, count, *[1] * (x.ndim - axis - 2))
     return np.take_along_axis(x, flat, axis + 1).reshape(len(index), *taken.shape)
 
 

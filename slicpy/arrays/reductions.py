@@ -31,13 +31,24 @@ def sum_over(x: Array, axes: tuple[int, ...]) -> Array:
         return x
     if x.size == 0:
         return full(shape, x.dtype(0))
-    if x.op is BROADCAST and not x.inputs[0].shape:
-        return broadcast(x.inputs[0] * _count(x.shape[axis] for axis in axes), shape)
+    if x.op is BROADCAST and (total := _sum_of_repeats(x, axes)) is not None:
+        return broadcast(total, shape)
     if not x.known and x.op is negative:
         return -sum_over(x.inputs[0], axes)
     if not x.known and x.op is multiply and not x.inputs[0].shape:
         return x.inputs[0] * sum_over(x.inputs[1], axes)
     return node(SUM, [x], (axes,), shape, x.dtype)
+
+
+def _sum_of_repeats(x: Array, axes: tuple[int, ...]) -> Array | None:
+    source = x.inputs[0]
+    added = x.ndim - source.ndim
+    new_axes = [axis for axis in axes if axis < added]
+    if not new_axes:
+        return None
+    rest = sum_over(source, tuple(axis - added for axis in axes if axis >= added))
+    repeated = [a for a in axes if a < added or source.shape[a - added] != x.shape[a]]
+    return _count(x.shape[axis] for axis in repeated) * rest
 
 
 def _count(lengths: Iterable[int]) -> Array:
@@ -63,6 +74,7 @@ def total(terms: Iterable[Array]) -> Array:
     """
     known = rest = literal(0.0)
     stack = [(literal(1.0), cast(term, float)) for term in reversed(list(terms))]
+    opened: set[Array] = set()  # once each, or sums that share their parts would take for ever
     while stack:
         weight, term = stack.pop()
         if term.size == 0:
@@ -76,7 +88,8 @@ def total(terms: Iterable[Array]) -> Array:
             stack.append((-weight, term.inputs[0]))
         elif term.op is multiply and term.shape and not term.inputs[0].shape:
             stack.append((weight * term.inputs[0], term.inputs[1]))
-        elif (term.op is add or term.op is subtract) and len(stack) < 10_000 and _opens(term):
+        elif (term.op is add or term.op is subtract) and term not in opened and _opens(term):
+            opened.add(term)
             left, right = (broadcast(part, term.shape) for part in term.inputs)
             stack += [(weight if term.op is add else -weight, right), (weight, left)]
         else:

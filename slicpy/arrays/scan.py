@@ -3,45 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from slicpy.arrays.array import LITERAL, Array, Op, evaluate_draws, node, variable
-from slicpy.arrays.axes import broadcast_shapes
+from slicpy.arrays.array import LITERAL, Array, Op, node, variable
+from slicpy.arrays.axes import broadcast_shapes, same_shape
 from slicpy.arrays.elementwise import cast, common_dtype
 from slicpy.arrays.gradient import item, pull_back
-from slicpy.arrays.movement import broadcast, full
+from slicpy.arrays.indexing import in_range, positions
+from slicpy.arrays.loop import Body
+from slicpy.arrays.movement import TAKE, broadcast, full, take
 from slicpy.arrays.nodes import substitute, topological
+from slicpy.arrays.scan_indices import check_indices
 from slicpy.errors import ModelError
 
 Step = Callable[[list[Array], list[Array]], tuple[Sequence[Array], Sequence[Array]]]
 
 
-@dataclass(frozen=True, eq=False)
-class Body:
-    """One step, as a graph whose only leaves are these variables and literals.
-
-    A scan's inputs are the first carries, the sequences, and the values of the constants. Its
-    results are the last carries, each carry as it entered every step, and the stacked outputs.
-    """
-
-    carries: tuple[Array, ...]
-    elements: tuple[Array, ...]
-    constants: tuple[Array, ...]
-    updates: tuple[Array, ...]
-    outputs: tuple[Array, ...]
-
-    def split(self, inputs: Sequence[Any]) -> tuple[list[Any], list[Any], list[Any]]:
-        first, second = len(self.carries), len(self.carries) + len(self.elements)
-        return list(inputs[:first]), list(inputs[first:second]), list(inputs[second:])
-
-
 def scan(
     step: Step, starts: Sequence[Array], sequences: Sequence[Array], backwards: bool = False
 ) -> tuple[list[Array], list[Array]]:
-    """Run `step(carries, elements) -> (carries, outputs)`; give the last carries and all outputs."""
+    """Run `step(carries, elements) -> (carries, outputs)`; give the last carries and outputs."""
     if len({sequence.shape[:1] for sequence in sequences}) != 1 or not sequences[0].shape:
         shapes = ", ".join(str(sequence.shape) for sequence in sequences)
         raise ModelError(f"scan needs arrays of one length to run along, not shapes {shapes}.")
@@ -49,24 +33,52 @@ def scan(
     for _ in range(len(starts) + 2):  # a start of 0 may have to grow into a float array
         carries = [variable("carry", start.shape, start.dtype) for start in starts]
         updates, outputs = step(carries, elements)
+        if len(updates) != len(starts):
+            raise ModelError(f"a scan that carries {len(starts)} values got {len(updates)} back.")
         grown = [_holding_both(start, update) for start, update in zip(starts, updates)]
-        if all((a.shape, a.dtype) == (b.shape, b.dtype) for a, b in zip(starts, grown)):
+        if all(same_shape(a.shape, b.shape) and a.dtype is b.dtype for a, b in zip(starts, grown)):
             break
         starts = grown
     else:
         raise ModelError("the carry of a scan must keep its shape from step to step.")
     updates = [broadcast(cast(new, old.dtype), old.shape) for new, old in zip(updates, starts)]
 
-    outside = _outside([*updates, *outputs], {*carries, *elements})
+    along = dict(zip(elements, sequences))
+    roots = _gathered_beforehand([*updates, *outputs], carries, along)
+    outside = _outside(roots, {*carries, *along})
     constants = {value: variable("constant", value.shape, value.dtype) for value in outside}
-    closed = substitute([*updates, *outputs], constants)
-    parts = carries, elements, constants.values(), closed[: len(starts)], closed[len(starts) :]
-    results = results_of(_scan(*starts, *sequences, *outside, Body(*map(tuple, parts)), backwards))
+    closed = substitute(roots, constants)
+    parts = carries, along, constants.values(), closed[: len(starts)], closed[len(starts) :]
+    body, inputs = Body(*map(tuple, parts)), [*starts, *along.values(), *outside]
+    check_indices(body, inputs, backwards)
+    results = results_of(_scan(*inputs, body, backwards))
     return results[: len(starts)], results[2 * len(starts) :]
 
 
+def _gathered_beforehand(
+    roots: list[Array], carries: list[Array], along: dict[Array, Array]
+) -> list[Array]:
+    """Make `a[element]` one more sequence, or each reverse step would cost the length of `a`."""
+    inside, gathered = {*carries, *along}, {}
+    for found in topological(roots, lambda n: n.known):
+        if not any(child in inside for child in found.inputs):
+            continue
+        inside.add(found)
+        if found.op is TAKE and found.attrs[0] == 0 and found.inputs[1].op is in_range:
+            source, index = found.inputs[0], found.inputs[1].inputs[0]
+            if source not in inside and index in along and along[index].known:
+                gathered[found] = variable("element", found.shape, found.dtype)
+                along[gathered[found]] = take(source, positions(along[index], source.shape[0]), 0)
+    return substitute(roots, gathered) if gathered else roots
+
+
 def _holding_both(start: Array, update: Array) -> Array:
-    shape = broadcast_shapes(start.shape, update.shape)
+    try:
+        shape = broadcast_shapes(start.shape, update.shape)
+    except ModelError:
+        raise ModelError(
+            f"the carry of a scan starts with shape {start.shape}, but a step gives {update.shape}."
+        ) from None
     return broadcast(cast(start, common_dtype([start, update])), shape)
 
 
@@ -85,7 +97,8 @@ def _scan(*parts: Any) -> Array:
 
 
 def _steps(loop: Array) -> int:
-    return loop.inputs[len(loop.attrs[0].carries)].shape[0]
+    sequences = loop.attrs[0].split(loop.inputs)[1]
+    return broadcast_shapes(*[sequence.shape[:1] for sequence in sequences])[0]
 
 
 def results_of(loop: Array) -> list[Array]:
@@ -95,28 +108,19 @@ def results_of(loop: Array) -> list[Array]:
     return [item(loop, number, *kind) for number, kind in enumerate(types)]
 
 
-def _scan_numpy(loop: Array, *values: np.ndarray) -> np.ndarray:
+def _scan_numpy(loop: Array, *values: np.ndarray) -> list[np.ndarray]:
     body, backwards = loop.attrs
-    carried, sequences, constants = body.split(values)
-    draws, steps = max(map(len, values)), _steps(loop)
-    recorded = (*body.carries, *body.outputs)
-    records = [np.empty((draws, steps, *one.shape), one.dtype) for one in recorded]
-    leaves = (*body.carries, *body.elements, *body.constants)
-    for t in reversed(range(steps)) if backwards else range(steps):
-        given = dict(zip(leaves, [*carried, *(one[:, t] for one in sequences), *constants]))
-        results = evaluate_draws([*body.updates, *body.outputs], given)
-        for record, value in zip(records, [*carried, *results[len(carried) :]]):
-            record[:, t] = value
-        carried = results[: len(carried)]
-    return [*carried, *records]  # type: ignore[return-value]
+    return body.run(values, _steps(loop), backwards)
 
 
-def _scan_vjp(loop: Array, cotangents: dict[int, Array], wanted: list[bool]) -> list[Array | None]:
+def _scan_vjp(
+    loop: Array, cotangents: dict[int, Array], wanted: list[bool], masked: bool = False
+) -> list[Array | None]:
     """A scan the other way, which recomputes each step from the carry that entered it."""
     body, backwards = loop.attrs
     _, sequences, constants = body.split(loop.inputs)
     count, histories = len(body.carries), results_of(loop)[len(body.carries) :]
-    leaves = (*body.carries, *body.elements, *body.constants)
+    leaves = body.leaves
     carried = [k for k in range(count) if body.carries[k].dtype is float]
     along = [k for k in range(count, count + len(sequences)) if wanted[k]]
     summed = [k for k in range(count + len(sequences), len(leaves)) if wanted[k]]
@@ -127,7 +131,7 @@ def _scan_vjp(loop: Array, cotangents: dict[int, Array], wanted: list[bool]) -> 
         split = count + len(sequences)
         roots = [*(body.updates[k] for k in carried), *(recorded[k] for k in stacked)]
         wrt = [leaves[k] for k in carried + summed + along]
-        grads = pull_back(roots, [*state[: len(carried)], *now[split:]], wrt)
+        grads = pull_back(roots, [*state[: len(carried)], *now[split:]], wrt, masked)
         grads = substitute(grads, dict(zip(leaves, [*now[:split], *constants])))
         sums = [old + new for old, new in zip(state[len(carried) :], grads[len(carried) :])]
         return [*grads[: len(carried)], *sums], grads[len(state) :]
@@ -140,4 +144,4 @@ def _scan_vjp(loop: Array, cotangents: dict[int, Array], wanted: list[bool]) -> 
     return [found.get(k) for k in range(len(leaves))]
 
 
-SCAN = Op("scan", _scan, _scan_numpy, _scan_vjp)
+SCAN = Op("scan", _scan, _scan_numpy, _scan_vjp, partial(_scan_vjp, masked=True))

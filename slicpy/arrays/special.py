@@ -18,6 +18,7 @@ from slicpy.native.ufunc import as_numpy
 
 TWO_OVER_ROOT_PI = 2 / math.sqrt(math.pi)
 ROOT_TWO_PI = math.sqrt(2 * math.pi)
+FAR_TAIL = 100.0  # beyond it, two closed forms cancel and their asymptotic series are exact
 
 
 def _special(name: str, *partials: Callable[..., Any], stan: str | None = None) -> Elementwise:
@@ -42,6 +43,18 @@ def _tail(tail: tails.Tail) -> Elementwise:
     return Elementwise(tail.name, tail.numpy, tail.llvm, *map(partial, range(tail.arity)))
 
 
+def _erfcx_slope(y: Array, x: Array) -> Array:
+    t = 0.5 / x**2
+    series = -TWO_OVER_ROOT_PI * t * (1 - t * (3 - t * (15 - 105 * t)))
+    return where(x > FAR_TAIL, series, 2 * x * y - TWO_OVER_ROOT_PI)
+
+
+def _inverse_mills_slope(y: Array, x: Array) -> Array:
+    t = 1 / x**2
+    series = t * (1 - t * (6 - 50 * t)) - 1
+    return where(x < -FAR_TAIL, series, -y * (x + y))
+
+
 gammaln = _special("gammaln", lambda y, x: digamma(x), stan="lgamma")
 digamma: Elementwise = _special("digamma", lambda y, x: trigamma(x), stan="digamma")
 trigamma: Elementwise = _special("trigamma", lambda y, x: tetragamma(x), stan="trigamma")
@@ -60,10 +73,10 @@ digamma_difference: Elementwise = _special(
 )
 erf = _special("erf", lambda y, x: TWO_OVER_ROOT_PI * exp(-x * x), stan="erf")
 erfc = _special("erfc", lambda y, x: -TWO_OVER_ROOT_PI * exp(-x * x), stan="erfc")
-erfcx = _special("erfcx", lambda y, x: 2 * x * y - TWO_OVER_ROOT_PI)
+erfcx = _special("erfcx", _erfcx_slope)
 ndtr = _special("ndtr", lambda y, x: exp(-0.5 * x**2) / ROOT_TWO_PI, stan="Phi")
 log_ndtr = _special("log_ndtr", lambda y, x: inverse_mills(x))
-inverse_mills: Elementwise = _special("inverse_mills", lambda y, x: -y * (x + y))
+inverse_mills: Elementwise = _special("inverse_mills", _inverse_mills_slope)
 ndtri = _special("ndtri", lambda y, x: ROOT_TWO_PI * exp(0.5 * y**2), stan="inv_Phi")
 i0e: Elementwise = _special("i0e", lambda y, x: i1e(x) - sign(x) * y)
 i1e: Elementwise = _special("i1e", lambda y, x: where(x == 0, 0.5, i0e(x) - y * (1 / x + sign(x))))
