@@ -82,12 +82,18 @@ class Costs:
 
 
 def correlated_metric(
-    positions: np.ndarray, gradients: np.ndarray, scales: np.ndarray, kind: str, costs: Costs
+    positions: np.ndarray,
+    gradients: np.ndarray,
+    scales: np.ndarray,
+    kind: str,
+    costs: Costs,
+    known: np.ndarray | None = None,
 ) -> Metric:
     """A metric of the given kind; for "auto", the one with the least predicted cost a draw.
 
     Unless draws are plentiful, directions come from two thirds of them and the variances along
-    those from the rest, so a direction that is only noise gets a variance near 1.
+    those from the rest, so a direction that is only noise gets a variance near 1. The orthonormal
+    rows of `known` span a space that was not chosen by the draws' noise, and it gets all of them.
     """
     count, dim = positions.shape
     both = np.stack([(positions - positions[-1]) / scales, (gradients - gradients[-1]) * scales])
@@ -97,17 +103,17 @@ def correlated_metric(
         split = 2 * count // 3
         fitted, held_out = _centred(both[:, :split]), _centred(both[:, split:])
     try:
-        directions = _directions(fitted, complete=kind == "dense")
+        if known is None or not len(known):
+            directions = _directions(fitted, complete=kind == "dense")
+            logs = _log_variances(held_out, directions)
+        else:
+            both = _centred(both)
+            inside = _directions(both @ known.T, complete=True) @ known
+            outside = _directions(fitted - fitted @ known.T @ known, complete=False)
+            directions = np.concatenate([inside, outside])
+            logs = np.append(_log_variances(both, inside), _log_variances(held_out, outside))
     except np.linalg.LinAlgError:  # overflow, or a chain that has not moved
         return Metric(scales)
-    along = held_out @ directions.T
-    widths, curvatures = np.einsum("sij,sij->sj", along, along)
-    logs = 0.5 * np.log(widths / curvatures)
-    # Shrink by a standard error, which vanishes along an axis of a normal posterior.
-    correlations = np.einsum("ij,ij->j", *along) / np.sqrt(widths * curvatures)
-    errors = np.sqrt(np.abs(1 - correlations**2) * (DRAWS_PER_EFFECTIVE / along.shape[1]))
-    logs -= np.minimum(np.maximum(logs, -errors), errors)
-    logs[~np.isfinite(logs)] = 0
     order = np.argsort(-np.abs(logs))
     logs = logs[order]
     variances = np.exp(logs)
@@ -120,12 +126,30 @@ def correlated_metric(
     return Metric(scales, kind, directions[order[:rank]], variances[:rank])
 
 
+def _log_variances(both: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    along = both @ directions.T
+    widths, curvatures = np.einsum("sij,sij->sj", along, along)
+    logs = 0.5 * np.log(widths / curvatures)
+    # Shrink by a standard error, which vanishes along an axis of a normal posterior.
+    correlations = np.einsum("ij,ij->j", *along) / np.sqrt(widths * curvatures)
+    errors = np.sqrt(np.abs(1 - correlations**2) * (DRAWS_PER_EFFECTIVE / along.shape[1]))
+    logs -= np.minimum(np.maximum(logs, -errors), errors)
+    logs[~np.isfinite(logs)] = 0
+    return logs
+
+
 def _centred(both: np.ndarray) -> np.ndarray:
     return both - both.sum(axis=1, keepdims=True) / both.shape[1]
 
 
 def _spans_all(draws: int, dim: int) -> bool:
+    """Whether the directions that so many draws give form a complete basis."""
     return dim <= 2 * min(draws, BASIS_DRAWS) or dim <= min(draws, FULL_BASIS_LIMIT)
+
+
+def is_short_of_draws(draws: int, dim: int) -> bool:
+    """Whether there are so many parameters that directions from the draws are mostly noise."""
+    return dim > 2 * BASIS_DRAWS and not _spans_all(draws, dim)
 
 
 def _directions(both: np.ndarray, complete: bool) -> np.ndarray:

@@ -40,7 +40,7 @@ class Walker:
         self.kernels = compile_sampler()
         self.warmup_done = 0
         self.step_is_stale = False
-        self._borrowed = target, progress, stop
+        self._borrowed, self._stop = (target, progress), stop
         self._counters = _address("progress", progress, np.int64, 2)
         width = layout.padded(dim)
         rows = layout.FIRST_MOMENTUM + layout.ROWS_PER_LEVEL * settings.max_depth
@@ -48,6 +48,7 @@ class Walker:
         self._states = np.zeros(1, layout.CHAIN)
         self.state = state = self._states[0]
         self._iterate = partial(self.kernels.iterate, self._states.ctypes.data)
+        self._evaluate = partial(self._iterate, 0, 0, 0, 0, 1, 0)  # no iterations
         state["kernel"] = target.address
         state["table"] = _address("table", target.table, np.int64, len(target.table))
         state["position"] = _address("position", target.position, np.float64, dim)
@@ -71,13 +72,26 @@ class Walker:
 
     def move_to(self, position: np.ndarray) -> None:
         self.point[0] = position
-        self._iterate(0, 0, 0, 0, 1, 0)  # Running no iterations evaluates the density.
+        self._evaluate()
         lp = self._workspace[layout.LP, self.state["point"]]
         if not (np.isfinite(lp) and np.isfinite(self.point).all()):
             raise ValueError(
                 "The log density or its gradient is not finite where the chain starts; "
                 "start from another point."
             )
+
+    def gradients_at(self, positions: np.ndarray) -> np.ndarray:
+        """The gradient at each row. The chain stays where it is."""
+        here, gradients = self.point.copy(), np.empty_like(positions)
+        point = self.point
+        for position, gradient in zip(positions, gradients):
+            if self._stop[0]:
+                raise Stopped
+            point[0] = position
+            self._evaluate()
+            gradient[:] = point[1]
+        point[:] = here
+        return gradients
 
     def use(self, metric: Metric) -> None:
         self.metric, state = metric, self.state

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .hubs import hub_basis
 from .layout import CLIMB, FIND_STEP, TUNE_SCALE, TUNE_STEP
-from .metric import FULL_BASIS_LIMIT, Costs, Metric, correlated_metric, slowdown
+from .metric import FULL_BASIS_LIMIT, Costs, Metric, correlated_metric, is_short_of_draws, slowdown
 from .settings import NUTS
 from .target import Retune
 from .walker import Walker, Window
@@ -224,7 +225,10 @@ class Warmup:
             most_saved = (1 - abs(correlation)) * steps * costs.diagonal_step * NOMINAL_DRAWS
             if costs.dim == 1 or most_saved < 4 * costs.estimate(2 * len(positions) // 3):
                 return Metric(scales)
-        return correlated_metric(positions, gradients, scales, kind, costs)
+        known = None
+        if kind != "dense" and is_short_of_draws(len(positions), costs.dim):
+            known = hub_basis(positions, gradients, scales, self.walker.gradients_at)
+        return correlated_metric(positions, gradients, scales, kind, costs, known)
 
     def _tune_step(self, count: int) -> Window:
         self.walker.state["crossings"] = 4 if self.settled else 0

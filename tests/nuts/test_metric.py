@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from nuts.targets import chain, correlated, independent, normal, rotated
+from nuts.targets import PythonTarget, chain, correlated, independent, normal, rotated
 
+from slicpy.nuts import screen
 from slicpy.nuts.metric import Costs, Metric, correlated_metric, slowdown
 
 
@@ -76,6 +77,18 @@ def test_warm_up_finds_the_scales_of_independent_normals_exactly(dim):
     result = chain(independent(normal, scales, means=5.0), draws=0)
     assert result.metric == "diagonal"
     np.testing.assert_allclose(result.adaptation.metric.scales, scales, rtol=1e-8)
+
+
+def test_warm_up_finds_the_ridge_between_a_mean_and_thousands_of_effects():
+    def density(x):
+        effects = x[0] + x[1:]
+        slopes = np.append(-20 * effects.sum(), -20 * effects - x[1:])
+        return -0.5 * (20 * effects @ effects + x[1:] @ x[1:]), slopes
+
+    result = chain(PythonTarget(density, 4001))
+    assert result.metric == "low_rank"
+    assert result.positions[:, 0].var() == pytest.approx(1.05 / 4000, rel=0.2)
+    assert screen(result.positions[None, :, :1])[1] > 400
 
 
 def test_warm_up_whitens_a_correlated_gaussian():
