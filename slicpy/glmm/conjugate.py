@@ -1,4 +1,4 @@
-"""The normal and inverse-Wishart distribution of beta and D, as the prior and as its approximation."""
+"""A normal beta and an inverse-Wishart D, as the prior and as the approximation."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from scipy.special import digamma, multigammaln
 
 @dataclass(frozen=True)
 class Conjugate:
-    """beta ~ N(mean, precision^-1), and each diagonal block of D ~ IW(degrees, its block of scale)."""
+    """beta ~ N(mean, precision^-1); each diagonal block of D ~ IW(degrees, that of scale)."""
 
     mean: np.ndarray
     precision: np.ndarray

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from slicpy.glmm import rule
 from slicpy.glmm.importance import importance_sample
-from slicpy.glmm.marginal import Marginal, Point
+from slicpy.glmm.marginal import Marginal, NotApproximated, Point
 from slicpy.glmm.schedule import Report
 
 _MOST_NEWTON_STEPS = 100
 _LONGEST_BEND = 1.5  # Of a step in a log SD or the like, where the quadratic model is poor.
-# A finer rule must move the mode by less than this many SDs, and the SDs by less than this fraction.
+_COSTLY_RULE = 20  # nodes
+# A finer rule may move the mode by this many SDs, and the SDs by this fraction.
 _MODE_AGREEMENT, _SD_AGREEMENT = 0.1, 0.03
 # Changes of the whitened Hessian that imply errors of about 0.05 SD.
 _NEAR_QUADRATIC = 0.1
-_LARGEST_SHIFT, _LARGEST_WIDENING = 0.2, 0.05
-
-
-class NotApproximated(Exception):
-    """The argument says what went wrong."""
+_LARGEST_SHIFT, _LARGEST_WIDENING = 0.15, 0.03
 
 
 @dataclass(frozen=True)
@@ -36,59 +34,57 @@ class Correction:
 def correct(
     marginal: Marginal, start: np.ndarray, draws: int, rng: np.random.Generator, report: Report
 ) -> Correction:
-    coarse, fine = _find_mode(marginal, start, report)
-    centre = fine.theta + fine.step
-    normals = _standard_draws(draws, len(start), rng)
-    if fine.is_concave and fine.distance < 1:
-        if _departure_from_quadratic(marginal, coarse, report) < _NEAR_QUADRATIC:
-            return Correction(centre + normals @ fine.root.T, fine, "laplace")
-        shift, widening = _skew(marginal, coarse, report)
-        if np.abs(shift / fine.sds).max() < _LARGEST_SHIFT and widening < _LARGEST_WIDENING:
-            return Correction(centre + shift + normals @ fine.root.T, fine, "skew")
-        if np.linalg.norm(np.linalg.solve(coarse.root, shift)) < 2:
+    mode = _find_mode(marginal, start, report)
+    normals = rng.standard_normal((draws, len(start)))
+    centre = mode.theta
+    if mode.is_concave and mode.distance < 1:
+        centre = centre + mode.step
+        reference = _cheaper(marginal, mode)
+        if _is_near_quadratic(marginal, reference, report):
+            return Correction(centre + normals @ mode.root.T, mode, "laplace")
+        shift, widening = _skew(marginal, reference, report)
+        if np.abs(shift / mode.sds).max() < _LARGEST_SHIFT and widening < _LARGEST_WIDENING:
+            return Correction(centre + shift + normals @ mode.root.T, mode, "skew")
+        if np.linalg.norm(np.linalg.solve(mode.root, shift)) < 2:
             centre = centre + shift
-    else:
-        centre = fine.theta
-    sample = importance_sample(marginal, fine, centre, rng, report)
+    sample = importance_sample(marginal, mode, centre, rng, report)
     if not sample.is_reliable:
         raise NotApproximated(
             "the posterior is too far from normal for importance sampling "
             f"(Pareto k {sample.pareto_k:.2f}, {sample.effective_size:.0f} effective draws)"
         )
-    return Correction(sample.resample(normals, rng), fine, "importance", sample.pareto_k)
+    return Correction(sample.resample(normals, rng), mode, "importance", sample.pareto_k)
 
 
-def _standard_draws(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
-    return rng.standard_normal((count, size))
-
-
-def _find_mode(marginal: Marginal, start: np.ndarray, report: Report) -> tuple[Point, Point]:
-    """Points near the mode by two rules that agree: the coarser one, then the finer one."""
+def _find_mode(marginal: Marginal, start: np.ndarray, report: Report) -> Point:
+    """Climb with one rule, and look again with the next finer one, until that changes little."""
     first, *finer = rule.orders(len(marginal.clusters.design.varying))
     point = marginal.at(start, first, marginal.clusters.origin)
-    if not point.is_finite:
-        raise NotApproximated("the log density is not finite at the variational start")
     for order in finer:
+        if not point.is_finite:
+            raise NotApproximated("the log density is not finite where its mode should be")
         coarse, arrived = _climb(marginal, point, report)
         report(f"checking with {order} nodes")
-        point = marginal.at(coarse.theta, order, coarse.modes)
+        point = marginal.at(coarse.theta + coarse.step * arrived, order, coarse.modes)
         if not point.is_finite:
-            raise NotApproximated("the log density is not finite near its mode")
+            continue
         if arrived:
-            moved = np.abs(point.step - coarse.step) / point.sds
-            widened = np.abs(point.sds / coarse.sds - 1)
+            moved, widened = point.step / point.sds, point.sds / coarse.sds - 1
         else:  # Perhaps a kink or a ridge, where only the slope and the height can be compared.
-            moved = np.abs((point.gradient - coarse.gradient) @ point.root)
-            widened = np.abs(point.value - coarse.value)
-        if moved.max() < _MODE_AGREEMENT and np.max(widened) < _SD_AGREEMENT:
-            return coarse, point
+            moved = (point.gradient - coarse.gradient) @ point.root
+            widened = np.array(point.value - coarse.value)
+        if np.abs(moved).max() < _MODE_AGREEMENT and np.abs(widened).max() < _SD_AGREEMENT:
+            return point
     raise NotApproximated(f"the integral over a cluster's effects needs more than {order} nodes")
 
 
 def _climb(marginal: Marginal, point: Point, report: Report) -> tuple[Point, bool]:
-    """Newton's method, until what is left is one step that needs no check; and if it got there."""
+    """Newton's method, until one more step will reach the mode; and whether it got that far."""
+    drift = math.inf
     for _ in range(_MOST_NEWTON_STEPS):
-        if point.is_concave and _is_near_mode(point):
+        # The next step's error follows from how fast the curvature drifted along the last one.
+        is_safe = drift * point.distance < _SD_AGREEMENT and drift * point.distance**2 < 0.05
+        if point.is_concave and (is_safe or point.distance < 0.02):
             return point, True
         step = _bounded_step(point)
         for _ in range(8):
@@ -99,14 +95,19 @@ def _climb(marginal: Marginal, point: Point, report: Report) -> tuple[Point, boo
             step = step / 3
         else:
             break
+        drift = _change_of_curvature(trial, point) / np.linalg.norm(
+            np.linalg.solve(trial.root, step)
+        )
         point = trial
     return point, False
 
 
-def _is_near_mode(point: Point) -> bool:
-    """With much data, a step of a few SDs is so short that the curvature cannot change along it."""
-    is_short = np.abs(point.step[point.bends]).max(initial=0) < 0.005
-    return point.distance < (0.9 if is_short else 0.1)
+def _change_of_curvature(reference: Point, other: Point) -> float:
+    return float(np.linalg.norm(_whitened_change(reference, other), axis=0).max())
+
+
+def _whitened_change(reference: Point, other: Point) -> np.ndarray:
+    return reference.root.T @ (other.information - reference.information) @ reference.root
 
 
 def _bounded_step(point: Point) -> np.ndarray:
@@ -132,24 +133,31 @@ def _is_better(trial: Point, point: Point) -> bool:
     return bool(point.is_concave and trial.is_concave and slope_left < point.distance / 3)
 
 
-def _departure_from_quadratic(marginal: Marginal, mode: Point, report: Report) -> float:
-    """How much the whitened Hessian changes over one SD along all axes at once.
+def _cheaper(marginal: Marginal, mode: Point) -> Point:
+    """The mode by a rule of half the order, if that is good enough to measure skew with."""
+    if mode.order ** len(marginal.clusters.design.varying) < _COSTLY_RULE or mode.order < 6:
+        return mode
+    point = marginal.at(mode.theta, mode.order // 2, mode.modes)
+    return point if point.is_finite and _change_of_curvature(mode, point) < 0.1 else mode
+
+
+def _is_near_quadratic(marginal: Marginal, mode: Point, report: Report) -> bool:
+    """Judged by how the whitened Hessian changes over one SD along all axes at once.
 
     Under independent signs, the mean square of that change is that of all third derivatives.
     """
-    size, largest = len(mode.theta), 0.0
+    size = len(mode.theta)
     for signs in (np.ones(size), -((-1.0) ** np.arange(size))):
         report("checking for skew")
         probe = marginal.at(mode.theta + mode.root @ signs, mode.order, mode.modes)
-        change = mode.root.T @ (probe.information - mode.information) @ mode.root
-        largest = max(largest, np.linalg.norm(change, axis=0).max() if probe.is_finite else np.inf)
-        if largest >= _NEAR_QUADRATIC:
+        change = _change_of_curvature(mode, probe) if probe.is_finite else math.inf
+        if not _NEAR_QUADRATIC / 3 < change < _NEAR_QUADRATIC:
             break
-    return largest
+    return change < _NEAR_QUADRATIC
 
 
 def _skew(marginal: Marginal, mode: Point, report: Report) -> tuple[np.ndarray, float]:
-    """The mean's distance from the mode, and the largest relative error of an SD, to first order."""
+    """The mean's distance from the mode, and an estimate of the largest relative error of an SD."""
     size, root = len(mode.theta), mode.root
     slopes, curvatures = np.zeros(size), np.zeros((size, size))
     for axis in (*root.T, *-root.T):
@@ -157,7 +165,7 @@ def _skew(marginal: Marginal, mode: Point, report: Report) -> tuple[np.ndarray, 
         probe = marginal.at(mode.theta + axis, mode.order, mode.modes)
         if not probe.is_finite:
             return np.zeros(size), np.inf
-        change = root.T @ (probe.information - mode.information) @ root
+        change = _whitened_change(mode, probe)
         slopes += (probe.gradient - mode.gradient) @ root / 2
         curvatures += change @ change / 4 - change / 2
     shift = root @ slopes

@@ -1,8 +1,9 @@
 """What the back end knows of a model.
 
-Row j of cluster i has the predictor `offset[j] + x[j] @ beta + z[j] @ L @ v[i]`, with `v[i]` standard
-normal, so the cluster's effects `L @ v[i]` have the covariance `D = L @ L.T`. The *coefficients* are
-beta, the entries of L that can differ from zero, and the family's auxiliary parameter if it has one.
+Row j of cluster i has the predictor `offset[j] + x[j] @ beta + z[j] @ L @ v[i]`, with `v[i]`
+standard normal, so the cluster's effects `L @ v[i]` have the covariance `D = L @ L.T`. The
+*coefficients* are beta, the entries of L that can differ from zero, and the family's auxiliary
+parameter if it has one.
 """
 
 from __future__ import annotations

@@ -67,11 +67,12 @@ class Expectations(Kernel):
         rows, padded = len(means), batch.columns.shape[1]
         nodes, log_weights = gauss_hermite(order, 1)
         weights = np.exp(log_weights - nodes[:, 0] ** 2 / 2)
+        weights /= weights.sum()
         moments = np.zeros((2, padded))
         moments[0, :rows], moments[1, :rows] = means, np.sqrt(np.maximum(variances, 0))
         output = np.empty((len(self.terms), padded))
         self(
             rows=padded, means=moments[0], sds=moments[1], columns=batch.columns, output=output,
-            auxiliary=np.array([auxiliary]), order=order, nodes=nodes, weights=weights / weights.sum(),
+            auxiliary=np.array([auxiliary]), order=order, nodes=nodes, weights=weights,
         )  # fmt: skip
         return dict(zip(self.terms, output[:, :rows]))

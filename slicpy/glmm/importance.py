@@ -1,18 +1,19 @@
-"""Pareto-smoothed importance sampling of the global parameters, from a Student-t proposal."""
+"""Pareto-smoothed importance sampling of the global parameters, from Student-t proposals."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, ndtri
+from scipy.special import chdtri, logsumexp, ndtri
 
-from slicpy.glmm.marginal import Marginal, Point
+from slicpy.glmm.marginal import Marginal, NotApproximated, Point
 from slicpy.glmm.schedule import Report
 
 _DEGREES = 7
-_ROUND_SIZES = (1024, 2048, 4096, 8192, 8192)
+_ROUND_SIZES = (1024, 1024, 2048, 4096, 8192, 16384)
 _POINTS_A_REPORT = 128
 _GOOD_K, _WORST_K = 0.5, 0.7
 _GOOD_SIZE, _LEAST_SIZE = 500, 200
@@ -35,7 +36,9 @@ class WeightedSample:
 
     @property
     def is_reliable(self) -> bool:
-        return self.pareto_k < _WORST_K and self.effective_size > _LEAST_SIZE
+        """Among weights that are nearly equal, k describes a tail that does not matter."""
+        is_even = self.effective_size > max(len(self.weights) / 2, 2 * _GOOD_SIZE)
+        return is_even or (self.pareto_k < _WORST_K and self.effective_size > _LEAST_SIZE)
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         mean = self.weights @ self.thetas
@@ -50,35 +53,74 @@ class WeightedSample:
         return mean + math.sqrt(1 - _BLUR**2) * (self.thetas[chosen] - mean) + blur
 
 
+class _StudentT(NamedTuple):
+    centre: np.ndarray
+    root: np.ndarray
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        from scipy.stats import qmc
+
+        uniforms = qmc.Sobol(len(self.centre) + 1, seed=rng).random(count).clip(1e-10, 1 - 1e-10)
+        standard = ndtri(uniforms[:, 1:]) * np.sqrt(_DEGREES / chdtri(_DEGREES, uniforms[:, :1]))
+        return self.centre + standard @ self.root.T
+
+    def log_density(self, points: np.ndarray) -> np.ndarray:
+        """Up to a constant that all of one dimension share."""
+        distances = (((points - self.centre) @ np.linalg.inv(self.root).T) ** 2).sum(axis=1)
+        kernel = -(_DEGREES + len(self.centre)) / 2 * np.log1p(distances / _DEGREES)
+        return kernel - np.linalg.slogdet(self.root)[1]
+
+
 def importance_sample(
     marginal: Marginal, mode: Point, centre: np.ndarray, rng: np.random.Generator, report: Report
 ) -> WeightedSample:
-    """Each round after the first matches its proposal to the moments of the one before."""
-    root = mode.root
+    """Each round adds proposals matched to the sample so far. All draws count, as of one mixture."""
+    proposals = fresh = [_StudentT(centre, mode.root)]
+    counts: list[int] = []
+    thetas, log_posteriors = np.empty((0, len(centre))), np.empty(0)
     for number, count in enumerate(_ROUND_SIZES):
-        standard, log_proposals = _student_t(count, len(centre), rng)
-        thetas = centre + standard @ root.T
-        log_posteriors = []
-        for part in np.split(thetas, count // _POINTS_A_REPORT):
+        counts += [count // len(fresh)] * len(fresh)
+        drawn = np.vstack([proposal.draw(counts[-1], rng) for proposal in fresh])
+        for part in np.split(drawn, count // _POINTS_A_REPORT):
             report(f"importance sampling, round {number + 1}")
-            log_posteriors.append(marginal.values(part, mode.order, mode.modes))
-        sample = _smoothed(thetas, np.concatenate(log_posteriors) - log_proposals)
-        if sample.is_good or (number >= 2 and sample.is_reliable):
+            log_posteriors = np.append(
+                log_posteriors, marginal.values(part, mode.order, mode.modes)
+            )
+        thetas = np.vstack([thetas, drawn])
+        densities = [proposal.log_density(thetas) for proposal in proposals]
+        mixture = logsumexp(densities, axis=0, b=np.array(counts)[:, None])
+        sample = _smoothed(thetas, log_posteriors - mixture)
+        if sample.is_good or (sample.is_reliable and sample.effective_size > 2 * _GOOD_SIZE):
             break
-        centre, covariance = sample.moments()
-        # The old proposal counts for a few draws, in case nearly all weight fell on one.
-        trust = sample.effective_size / (sample.effective_size + len(centre))
-        root = np.linalg.cholesky(trust * covariance + (1 - trust) * root @ root.T)
+        fresh = _matched(sample, mode.root @ mode.root.T)
+        proposals = proposals + fresh
     return sample
 
 
-def _student_t(count: int, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Sobol points of a standard multivariate t, and their log densities up to a constant."""
-    from scipy.stats import qmc
+def _matched(sample: WeightedSample, fallback: np.ndarray) -> list[_StudentT]:
+    """A proposal with the sample's moments; and, to follow a funnel or a wall, one for each third
+    of it along its most skewed element."""
+    mean, covariance = sample.moments()
+    whole = _fitted(sample, fallback)
+    if sample.effective_size < 10 * len(mean):
+        return [whole]
+    skews = sample.weights @ ((sample.thetas - mean) / np.sqrt(np.diag(covariance))) ** 3
+    order = np.argsort(sample.thetas[:, np.abs(skews).argmax()])
+    parts = np.split(order, np.searchsorted(np.cumsum(sample.weights[order]), [1 / 3, 2 / 3]))
+    thirds = [
+        replace(
+            sample, thetas=sample.thetas[p], weights=sample.weights[p] / sample.weights[p].sum()
+        )
+        for p in parts
+    ]
+    return [whole, *(_fitted(third, covariance) for third in thirds)]
 
-    uniforms = np.clip(qmc.Sobol(size + 1, seed=rng).random(count), 1e-10, 1 - 1e-10)
-    points = ndtri(uniforms[:, 1:]) * np.sqrt(_DEGREES / chdtri(_DEGREES, uniforms[:, :1]))
-    return points, -(_DEGREES + size) / 2 * np.log1p((points**2).sum(axis=1) / _DEGREES)
+
+def _fitted(sample: WeightedSample, fallback: np.ndarray) -> _StudentT:
+    """The fallback covariance counts for a few draws, in case nearly all weight fell on one."""
+    mean, covariance = sample.moments()
+    trust = sample.effective_size / (sample.effective_size + len(mean))
+    return _StudentT(mean, np.linalg.cholesky(trust * covariance + (1 - trust) * fallback))
 
 
 def _smoothed(thetas: np.ndarray, log_ratios: np.ndarray) -> WeightedSample:
@@ -86,7 +128,7 @@ def _smoothed(thetas: np.ndarray, log_ratios: np.ndarray) -> WeightedSample:
 
     is_possible = np.isfinite(log_ratios)
     if is_possible.sum() < _LEAST_SIZE:
-        return WeightedSample(thetas, np.full(len(thetas), 1 / len(thetas)), math.inf)
+        raise NotApproximated("the log density is not finite around its mode")
     # ArviZ takes log likelihoods, whose negatives are the log ratios of leaving a row out.
     log_weights, pareto_k = array_stats.psislw(-log_ratios[is_possible])
     weights = np.exp(log_weights - log_weights.max())

@@ -15,6 +15,10 @@ _DIFFERENCE = 1e-5
 _MARGINALS_AT_ONCE = 1 << 22
 
 
+class NotApproximated(Exception):
+    """The argument says what went wrong."""
+
+
 @dataclass(frozen=True)
 class Point:
     """The log posterior at theta and its derivatives, by a rule of this order."""
