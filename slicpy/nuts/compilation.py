@@ -9,8 +9,6 @@ import threading
 from functools import cache
 from pathlib import Path
 
-from slicpy.native import jit, store
-
 ENTRY_POINTS = {"fisher_scales": 6, "iterate": 7, "screen_columns": 7}  # each with its arity
 
 _lock = threading.Lock()
@@ -20,6 +18,8 @@ class Kernels:
     """The entry points. They take addresses and counts, return a count, and release the GIL."""
 
     def __init__(self, object_code: bytes) -> None:
+        from slicpy.native import jit
+
         self._engine = jit.load_object(object_code)
         self.fisher_scales, self.iterate, self.screen_columns = (
             ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * arity)(
@@ -31,6 +31,8 @@ class Kernels:
 
 def needs_compiling() -> bool:
     """Whether the one-time compilation, which takes some seconds, is still to come."""
+    from slicpy.native import store
+
     with _lock:
         return not _loaded.cache_info().currsize and store.read(_file_name()) is None
 
@@ -43,6 +45,8 @@ def compile_sampler() -> Kernels:
 
 @cache
 def _loaded() -> Kernels:
+    from slicpy.native import store
+
     object_code = store.read(_file_name())
     if object_code is None:
         from .kernels.export import export
@@ -54,6 +58,8 @@ def _loaded() -> Kernels:
 
 @cache
 def _file_name() -> str:
+    from slicpy.native import store
+
     folder = Path(__file__).parent
     sources = [Path(__file__), folder / "layout.py", *sorted(folder.glob("kernels/*.py"))]
     return store.file_name("sampler", (source.read_bytes() for source in sources))

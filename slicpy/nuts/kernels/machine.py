@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba import from_dtype, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from ..layout import CHAIN, LANES, STATS
 
@@ -197,14 +197,15 @@ def call_kernel(builder: Any, address: Any, table: Any) -> None:
 
 
 def _define_operator(name: str, *spellings: Any) -> None:
-    apply = instruction(pack(pack, pack))(
-        lambda builder, left, right: getattr(builder, name)(left, right, flags=FUSE)
-    )
-    options: Any = {"forceinline": True, "no_cfunc_wrapper": True}
+    def typer(left: Any, right: Any) -> Any:
+        return pack if left == right == pack else None
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return getattr(builder, name)(*values, flags=FUSE)
+
     for spelling in spellings:
-        overload(spelling, jit_options=options)(
-            lambda a, b: (lambda a, b: apply(a, b)) if a == b == pack else None
-        )
+        type_callable(spelling)(lambda context: typer)
+        lower_builtin(spelling, Pack, Pack)(generate)
 
 
 _define_operator("fadd", operator.add, operator.iadd)
