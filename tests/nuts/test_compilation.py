@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
+import slicpy
 from slicpy.native import store
 from slicpy.nuts import compile_sampler
 
@@ -16,7 +18,8 @@ assert not needs_compiling()
 assert screen(np.arange(40.0).reshape(2, 20, 1))[0] > 1.5
 assert "numba" not in sys.modules
 """
-    subprocess.run([sys.executable, "-c", script], check=True)
+    same_installation = Path(slicpy.__file__).parent.parent
+    subprocess.run([sys.executable, "-c", script], cwd=same_installation, check=True)
 
 
 def test_a_damaged_file_is_not_loaded(tmp_path, monkeypatch):

@@ -11,8 +11,6 @@ hold what its U-turn checks need, so no momentum is copied:
 import math
 from typing import Any
 
-import numpy as np
-
 from ..layout import (
     END_MOMENTUM,
     ENERGY,
@@ -142,7 +140,7 @@ def transition(chain: Any, max_depth: int) -> bool:
     ended = diverging = False
     strictness = 1.0 / chain.tolerance  # 1, except while warm-up climbs to the posterior
     while depth < max_depth and not ended:
-        flip = np.int64(uniform(chain) < 0.5)
+        flip = int(uniform(chain) < 0.5)
         side, near, far = side ^ flip, near + flip * (far - near), far + flip * (near - far)
         step = (2 * side - 1) * chain.step_size
         momentum = near_end = row(chain, END_MOMENTUM + side)
