@@ -1,0 +1,1 @@
+"""The built-in families. Names, argument order and parameterisations are Stan's."""
