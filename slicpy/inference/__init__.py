@@ -1,0 +1,1 @@
+"""From a resolved model to draws: compiled densities, chains and fits."""

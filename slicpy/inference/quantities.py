@@ -1,0 +1,146 @@
+"""Computes any quantity of a model from stored draws, in chunks, the same on every read."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from slicpy.arrays import Array, topological, variable, variables_in
+from slicpy.arrays.array import DATA
+from slicpy.arrays.axes import levels_of
+from slicpy.distributions.law import Draws
+from slicpy.passes.activity import LIKELIHOOD, PREDICTION
+from slicpy.passes.resolve import Resolved
+from slicpy.passes.sites import Site
+
+CHUNK_ELEMENTS = 1 << 19  # of the largest array in a chunk of draws, so that it stays in cache
+
+Sampler = Callable[[Draws, slice], np.ndarray]
+"""Gives a variable's values for a chunk of draws, whose place among all draws is the slice."""
+
+
+class _OnDemand(dict[Array, np.ndarray]):
+    """The variables of one chunk of draws. Each is fetched or drawn when it is first read."""
+
+    def __init__(self, quantities: Quantities, rows: slice) -> None:
+        self.quantities, self.rows = quantities, rows
+
+    def provide(self, arrays: Sequence[Array]) -> None:
+        source = self.quantities
+        stack = [leaf for leaf in variables_in(arrays) if leaf not in self]
+        while stack:
+            leaf = stack[-1]
+            if leaf in self:
+                stack.pop()
+            elif lacking := [other for other in source.needs(leaf) if other not in self]:
+                stack += lacking
+            else:
+                self[leaf] = self._made(stack.pop())
+
+    def _made(self, leaf: Array) -> np.ndarray:
+        source, name = self.quantities, leaf.attrs[0]
+        if name in source.stored:
+            return source.stored[name][self.rows]
+        key = (*source.seed.spawn_key, zlib.crc32(name.encode()), self.rows.start)
+        rng = np.random.default_rng(np.random.SeedSequence(source.seed.entropy, spawn_key=key))
+        draws = Draws(self.rows.stop - self.rows.start, rng, self)
+        if name in source.samplers:
+            return source.samplers[name](draws, self.rows)
+        return source.sites[leaf].draw(draws)
+
+
+class Quantities:
+    """Every name of a model, as arrays over `count` draws.
+
+    Args:
+        stored: Values of variables by name, each of shape `(count, *shape)`.
+        seed: Each variable that is not stored is drawn from its own stream of this.
+        samplers: Ways to draw variables other than from their laws. They see the stored ones.
+    """
+
+    def __init__(
+        self,
+        resolved: Resolved,
+        stored: Mapping[str, np.ndarray],
+        count: int,
+        seed: np.random.SeedSequence,
+        samplers: Mapping[str, Sampler] | None = None,
+    ) -> None:
+        self.resolved, self.stored, self.count, self.seed = resolved, stored, count, seed
+        self.samplers = samplers or {}
+        self.sites = {s.value: s for s in resolved.sites.values() if not s.value.known}
+        self._needs: dict[Array, list[Array]] = {}
+
+    @cached_property
+    def arrays(self) -> dict[str, Array]:
+        """What can be read. An observed variable adds its likelihood and its prediction."""
+        named = self.resolved.named
+        found = {name: value for name, value in named.items() if isinstance(value, Array)}
+        found |= {n: s.value for n, s in self.resolved.sites.items() if n not in found}
+        by_variable: dict[str, list[Site]] = {}
+        for site in self.resolved.observed:
+            by_variable.setdefault(site.statement.variable, []).append(site)
+        for name, sites in by_variable.items():
+            found[name + LIKELIHOOD] = _joined([s.log_density(without_gaps=True) for s in sites])
+            found[name + PREDICTION] = _joined([self._replica(site) for site in sites])
+        return found
+
+    def _replica(self, site: Site) -> Array:
+        leaf = variable(site.name + PREDICTION, site.shape, site.law.dtype)
+        self.sites[leaf] = replace(site, value=leaf, given=None, missing=None, is_parameter=False)
+        return leaf
+
+    def needs(self, leaf: Array) -> list[Array]:
+        """The variables that must have values before this one gets its own."""
+        if leaf not in self._needs:
+            name, site = leaf.attrs[0], self.sites[leaf]
+            if name in self.stored:
+                found = []
+            elif name in self.samplers:
+                found = [other for other in self.sites if other.attrs[0] in self.stored]
+            else:
+                read = [self.resolved.named[n] for n in site.statement.distribution_reads]
+                found = variables_in([value for value in read if isinstance(value, Array)])
+            self._needs[leaf] = found
+        return self._needs[leaf]
+
+    @cached_property
+    def chunk_length(self) -> int:
+        """It depends on the model alone, so that every read makes the same random draws."""
+        lowered = [*self.resolved.lowered.values(), *(s.value for s in self.sites.values())]
+        sizes = [value.size for value in lowered if isinstance(value, Array) and not value.known]
+        sizes += [site.value.size for site in self.resolved.sites.values()]
+        return max(CHUNK_ELEMENTS // max([1, *sizes]), 1)
+
+    def chunks(self, arrays: Sequence[Array]) -> Iterator[tuple[slice, list[np.ndarray]]]:
+        """The arrays for one run of draws after another; a shared value has one row."""
+        for start in range(0, self.count, self.chunk_length):
+            rows = slice(start, min(start + self.chunk_length, self.count))
+            values = _OnDemand(self, rows)
+            values.provide(arrays)
+            yield rows, Draws(rows.stop - start, np.random.default_rng(0), values).evaluate(arrays)
+
+    def compute(self, arrays: Sequence[Array]) -> list[np.ndarray]:
+        results = [np.empty((self.count, *array.shape), array.dtype) for array in arrays]
+        for rows, values in self.chunks(arrays):
+            for result, value in zip(results, values):
+                result[rows] = value
+        return results
+
+    def is_row_sized(self, name: str) -> bool:
+        """Whether this is as large as the data: a prediction, say, or a named predictor."""
+        if name not in self.resolved.program.statements:
+            return True
+        array = self.arrays[name]
+        if name in self.resolved.sites or not array.shape or levels_of(array.shape[0]):
+            return False
+        known = [node for node in topological([array]) if node.op is DATA and node.attrs[0]]
+        return any(leaf.shape[:1] == array.shape[:1] for leaf in known)
+
+
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate([part.ravel() for part in parts])  # type: ignore[return-value]

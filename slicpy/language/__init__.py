@@ -1,0 +1,1 @@
+"""What users write: blocks, distributions, functions and edits."""

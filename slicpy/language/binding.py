@@ -1,0 +1,114 @@
+"""Gives values to a model's names: data, pins and interventions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from slicpy.arrays.axes import levels_of
+from slicpy.errors import ModelError
+from slicpy.model.columns import check_indexes, read, table_columns
+from slicpy.model.program import Program
+from slicpy.passes.activity import classify, outcomes
+from slicpy.passes.resolve import resolve_bound
+
+
+def with_values(program: Program, given: Mapping[str, Any], intervene: bool = False) -> Program:
+    """Bind inputs and pin variables, or set them as `sl.do` does."""
+    for name in given:
+        if program[name].is_factor:
+            raise ModelError("a factor takes no value. Swap it for ~sl.factor(0).", name)
+    values = {**program.values, **{name: read(value, name) for name, value in given.items()}}
+    set_by_do = {name for name in given if intervene and not program[name].is_input}
+    return replace(
+        program,
+        values=values,
+        intervened=(program.intervened - set(given)) | set_by_do,
+        from_table=program.from_table - set(given),
+    )
+
+
+def with_table(program: Program, table: Any, keywords: Mapping[str, Any]) -> Program:
+    """Bind a table's columns to the inputs, outcomes and mediators, then the keywords."""
+    columns = table_columns(table)
+    program = _without_replaced_rows(program, columns)
+    program = replace(program, columns={**(program.columns or {}), **columns})
+    named = [name for name in program.statements if name in columns and name not in keywords]
+    named = [name for name in named if name not in program.intervened]
+    plain = {name for name in named if takes_column(program, name)}
+    program = with_values(with_columns(program, [n for n in named if n in plain]), keywords)
+    for name in [name for name in named if name not in plain]:
+        program = program.without_values([name])
+        if not _varies_by_row(program, name, columns[name]):
+            raise ModelError(
+                f"the table has a column '{name}', but in the model that is neither an input nor "
+                f"an outcome, nor does it vary by row. Rename or drop the column; or, to pin it, "
+                f"use a keyword: model(table, {name}=...).",
+                name,
+                program[name].position,
+            )
+        program = with_columns(program, [name])
+    return program
+
+
+def takes_column(program: Program, name: str) -> bool:
+    statement = program[name]
+    is_outcome = name in outcomes(program) and statement.value is None
+    return statement.is_input or is_outcome or name in program.from_table
+
+
+def with_columns(program: Program, names: Iterable[str]) -> Program:
+    columns = {name: (program.columns or {})[name] for name in names}
+    return replace(with_values(program, columns), from_table=program.from_table | set(columns))
+
+
+def _without_replaced_rows(program: Program, columns: Mapping[str, Any]) -> Program:
+    """New rows replace the old ones whole, so that no old column is paired with them."""
+    rows = {name: program.values[name].values.shape[:1] for name in program.from_table}
+    replaced = {rows[name] for name in rows if name in columns} - {()}
+    if not replaced:
+        return program
+    kept = {
+        name: column
+        for name, column in (program.columns or {}).items()
+        if (len(column) if _has_length(column) else None,) not in replaced
+    }
+    stale = [name for name in rows if rows[name] in replaced and name not in columns]
+    return replace(program.without_values(stale), columns=kept)
+
+
+def _has_length(value: Any) -> bool:
+    return hasattr(value, "__len__") and getattr(value, "ndim", 1) and not isinstance(value, str)
+
+
+def _varies_by_row(program: Program, name: str, column: Any) -> bool:
+    if not program[name].is_random or program[name].value is not None or not _has_length(column):
+        return False
+    try:
+        site = resolve_bound(program).sites.get(name)
+    except ModelError:  # Later statements may need the rows that this one is about to get.
+        statements = dict(
+            list(program.statements.items())[: list(program.statements).index(name) + 1]
+        )
+        earlier = program.without_values(program.statements.keys() - statements.keys())
+        site = resolve_bound(replace(earlier, statements=statements)).sites.get(name)
+    return site is None or (site.shape[:1] == (len(column),) and not levels_of(site.shape[0]))
+
+
+def checked(program: Program) -> Program:
+    """The program, once everything that is bound to it has been found valid."""
+    for name in program.values.keys() - program.intervened:
+        statement = program[name]
+        if sources := [n for n in statement.value_reads if n in classify(program).varying]:
+            raise ModelError(
+                f"it is computed from '{sources[0]}', which is random, so it cannot be pinned. Pin "
+                f"what it is computed from, or set it with sl.do(model, {name}=...).",
+                name,
+                statement.position,
+            )
+    resolved = resolve_bound(program)
+    shapes = {name: getattr(resolved.named.get(name), "shape", ()) for name in program.values}
+    by_row = [name for name, shape in shapes.items() if not (shape and levels_of(shape[0]))]
+    check_indexes({name: program.values[name] for name in by_row})
+    return program

@@ -1,0 +1,182 @@
+"""The object that users hold: a block while it is open, and then an immutable model."""
+
+from __future__ import annotations
+
+from contextvars import Token
+from typing import Any
+
+from slicpy.errors import ModelError, suggestion
+from slicpy.language.binding import checked, with_table, with_values
+from slicpy.language.block import Block
+from slicpy.language.submodels import Application
+from slicpy.language.swaps import Revision, swapped
+from slicpy.model.distribution import Distribution, Tilde, open_block
+from slicpy.model.expr import Expr, as_expr, caller, reference, references
+from slicpy.model.program import Program
+
+
+class Model:
+    """A probabilistic model. Write it in a `with` block; call it to bind, pin or swap.
+
+    Every public attribute is one of your names, so the verbs are functions of the package.
+
+    Args:
+        returns: The name that stands for this model as a submodel; by default the last one.
+    """
+
+    __slots__ = ("_block", "_program", "_token")
+    _block: Block | None
+    _program: Program | None
+    _token: Token[Any] | None
+
+    def __init__(self, returns: str | None = None) -> None:
+        self._block, self._program, self._token = Block(returns), None, None
+
+    def __enter__(self) -> Model:
+        if self._block is None or self._token is not None:
+            message = "A model's block runs once. To change a model: with sl.revise(model) as m:"
+            raise ModelError(message, position=caller())
+        self._token = open_block.set(self._block)
+        return self
+
+    def __exit__(self, kind: type | None, *_: object) -> None:
+        assert self._block is not None and self._token is not None
+        open_block.reset(self._token)
+        block, self._block, self._token = self._block, None, None
+        if kind is None:
+            program = block.finish()
+            self._program = checked(program) if program.values else program
+
+    def __getattr__(self, name: str) -> Expr:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if self._block is not None:
+            return self._block.read(name)
+        program = program_of(self)
+        if name not in program.statements:
+            raise AttributeError(
+                f"The model has no '{name}'. {suggestion(name, program.statements)} "
+                "Verbs are functions of the package, as in sl.sample(model)."
+            )
+        return reference(name, program.lineage)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in Model.__slots__:
+            object.__setattr__(self, name, value)
+        elif self._block is None or self._token is None:
+            message = (
+                "a model takes statements only inside its `with` block. To change one, use "
+                f"model({name}=...) or `with sl.revise(model) as m:`; both make a new model."
+            )
+            raise ModelError(message, name, caller())
+        else:
+            self._block.define(name, value)
+
+    def __call__(self, table: Any = None, /, **changes: Any) -> Any:
+        """A new model: with a table's columns bound, and each keyword bound, pinned or swapped."""
+        program = program_of(self)
+        for name, right in changes.items():
+            if isinstance(right, Distribution | Model | Application):
+                message = f"a distribution or submodel needs its ~. Write {name}=~..."
+                raise ModelError(message, name, caller())
+            if isinstance(right, Tilde):
+                right.assigned()
+        swaps = {name: right for name, right in changes.items() if _is_traced(right)}
+        foreign = {n: right for n, right in swaps.items() if _is_foreign(right, program.lineage)}
+        if own := {name: right for name, right in swaps.items() if name not in foreign}:
+            program = swapped(program, own)
+        values = {name: value for name, value in changes.items() if name not in swaps}
+        if table is None:
+            program = with_values(program, values)
+        else:
+            program = with_table(program, table, values)
+        for name in foreign:
+            program[name]
+        return Application(program, foreign) if foreign else model_of(checked(program))
+
+    def __invert__(self) -> Tilde:
+        return Tilde(Application(program_of(self)))
+
+    def _as_argument(self, function: Any) -> Any:
+        return Application(program_of(self))._as_argument(function)
+
+    def __dir__(self) -> list[str]:
+        names = self._program.statements if self._program else ()
+        return [name for name in names if name.isidentifier()]
+
+    def __copy__(self) -> Model:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Model:
+        return self
+
+    def __repr__(self) -> str:
+        return f"<slicpy.Model of {', '.join(dir(self)) or 'no names yet'}>"
+
+
+def _is_traced(right: Any) -> bool:
+    if isinstance(right, list | tuple):
+        return len(right) < 1000 and any(map(_is_traced, right))
+    return isinstance(right, Expr | Tilde)
+
+
+def _is_foreign(right: Any, lineage: object) -> bool:
+    """Whether it mentions names of another model, into which this one must be going."""
+    source = right.source if isinstance(right, Tilde) else as_expr(right)
+    if isinstance(source, Application):
+        return any(_is_foreign(value, lineage) for value in source.arguments.values())
+    return any(node.attrs[1] is not lineage for node in references([source]))
+
+
+def model_of(program: Program) -> Model:
+    model = Model()
+    model._block, model._program = None, program
+    return model
+
+
+def program_of(model: Model) -> Program:
+    """The statements and values of a finished model."""
+    if isinstance(model, Application):
+        name = next(iter(model.arguments))
+        raise ModelError(
+            f"'{name}' was given an expression in the names of another model, so this can only be "
+            "that one's submodel. Use the model's own names, in `with sl.revise(model) as m:`."
+        )
+    if not isinstance(model, Model):
+        raise TypeError(f"A slicpy model is needed here, not a {type(model).__name__}.")
+    if model._program is None:
+        state = "has not ended" if model._block is not None else "ended with an error"
+        raise ModelError(
+            f"This model's `with` block {state}, so it cannot be used.", None, caller()
+        )
+    return model._program
+
+
+def revise(model: Model) -> Model:
+    """A block of swaps and new statements, which may use the model's names in any order.
+
+    After `with sl.revise(model) as m:`, `m` is the new model, and `model` is as it was.
+    """
+    revised = Model()
+    revised._block = Revision(program_of(model))
+    return revised
+
+
+def do(model: Model, /, **values: Any) -> Model:
+    """Intervene: set each value, and drop its own term from the density."""
+    program = program_of(model)
+    if computed := {name: value for name, value in values.items() if _is_traced(value)}:
+        program = swapped(program, computed)
+    plain = {name: value for name, value in values.items() if name not in computed}
+    return model_of(checked(with_values(program, plain, intervene=True)))
+
+
+def unpin(model: Model, *names: str) -> Model:
+    """Take back bound data, pins or interventions."""
+    program = program_of(model)
+    for name in names:
+        if program[name].name not in program.values:
+            raise ModelError(
+                f"it has no value to take back. {suggestion(name, program.values)}", name
+            )
+    return model_of(checked(program.without_values(names)))

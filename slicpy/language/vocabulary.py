@@ -1,0 +1,176 @@
+"""The functions of `sl.` that build expressions and distributions."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from slicpy.arrays import FUNCTIONS, Array, as_array
+from slicpy.distributions import FAMILIES, Family
+from slicpy.errors import TraceError, suggestion
+from slicpy.model import distribution as nodes
+from slicpy.model import expr
+from slicpy.model.distribution import FACTOR, Distribution, FamilyCall
+from slicpy.model.expr import Expr, Opaque, as_expr, call, caller
+
+MODIFIERS = {"n": None, "lower": None, "upper": None, "ordered": False, "weights": None}
+
+
+def constructor(family: Family) -> Callable[..., Distribution]:
+    """The function, such as `sl.normal`, that users call to make a family's distributions."""
+    op, names = FamilyCall(family.name, family.law, family), family.parameters  # type: ignore[arg-type]
+    modifiers = {key: value for key, value in MODIFIERS.items() if key not in names}
+    kinds = inspect.Parameter
+    signature = inspect.Signature(
+        [kinds(name, kinds.POSITIONAL_OR_KEYWORD) for name in names]
+        + [kinds(key, kinds.KEYWORD_ONLY, default=value) for key, value in modifiers.items()]
+    )
+
+    def make(*args: Any, **kwargs: Any) -> Distribution:
+        try:
+            given = signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            allowed = signature.parameters
+            hints = [suggestion(key, allowed) for key in kwargs if key not in allowed]
+            message = f"{family.name}({', '.join(names)}): {error}. {''.join(hints[:1])}"
+            raise TraceError(message.strip(), position=caller()) from None
+        chosen = {k: v for k, v in given.items() if k in modifiers and v is not modifiers[k]}
+        return nodes.distribution(op, [given[name] for name in names], chosen)
+
+    make.__name__ = make.__qualname__ = family.name
+    make.__doc__ = family.doc
+    vars(make).update(__signature__=signature, family=family)
+    return make
+
+
+CONSTRUCTORS = {name: constructor(family) for name, family in FAMILIES.items()}
+
+
+@functools.wraps(Family, updated=())
+def distribution(*args: Any, **kwargs: Any) -> Callable[..., Distribution]:
+    return constructor(Family(*args, **kwargs))
+
+
+def factor(expression: Any) -> Distribution:
+    """After a `~`, adds the sum of `expression` to the log density."""
+    return nodes.distribution(FACTOR, [as_expr(expression)], {})
+
+
+def levels(column: Any) -> Expr:
+    """A size with labels: the column's distinct values, sorted, or a categorical's categories."""
+    return call(expr.LEVELS, column)
+
+
+def per_level(column: Any, by: Any) -> Expr:
+    """The one value that `column` has in each level of `by`."""
+    return call(expr.PER_LEVEL, column, by)
+
+
+def input(shape: Any = None, dtype: Any = None) -> Expr:
+    """Declares an input, whose value is checked when bound. In a shape, None is any length."""
+    return call(expr.INPUT, shape=shape, dtype=dtype)
+
+
+def typed(expression: Any, shape: Any = None, dtype: Any = None) -> Expr:
+    """The expression, checked to have this shape and dtype once data are bound."""
+    return call(expr.TYPED, expression, shape=shape, dtype=dtype)
+
+
+def _holds(kind: type, value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(_holds(kind, item) for item in value)
+    return isinstance(value, kind)
+
+
+def _function(name: str, signature: str, doc: str, computes: bool = True) -> Callable[..., Any]:
+    """A function of the table. If it `computes`, plain numbers give plain numbers."""
+
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        given, function = [*args, *kwargs.values()], FUNCTIONS[name]
+        if _holds(Array, given):  # inside a user's distribution
+            return function.lower(*args, **kwargs)
+        if computes and not _holds(Expr, given):
+            return np.array(as_array(function.lower(*args, **kwargs)).value)[()]
+        return call(function, *args, **kwargs)
+
+    apply.__name__ = apply.__qualname__ = name
+    apply.__doc__ = f"{name}({signature})\n\n{doc}"
+    return apply
+
+
+logsumexp = _function("logsumexp", "a, axis=None, keepdims=False", "log(sum(exp(a))), stably.")
+softmax = _function("softmax", "x, axis=-1", "exp(x), scaled to sum to 1 along an axis.")
+softplus = _function("softplus", "x", "log(1 + exp(x)), stably.")
+solve_triangular = _function("solve_triangular", "a, b, lower=True", "The x with a @ x = b.")
+take = _function("take", "a, indices, axis=0", "Index along one axis; `a` may be a plain array.")
+array = _function("array", "items", "A traced array, from nested lists or a plain array.", False)
+eye = _function("eye", "n", "The identity matrix of a traced size.", False)
+zeros = _function("zeros", "shape", "Zeros of a traced shape.", False)
+ones = _function("ones", "shape", "Ones of a traced shape.", False)
+arange = _function("arange", "[start,] stop[, step]", "Evenly spaced, to a traced size.", False)
+segment_sum = _function(
+    "segment_sum",
+    "values, segments, n=None",
+    "Sums of `values` by segment: for positions below `n`, or else by label.",
+    False,
+)
+
+
+def opaque(
+    function: Callable[..., Any], vjp: Callable[..., Any] | None = None
+) -> Callable[..., Any]:
+    """Use any Python function in a model, without tracing it.
+
+    Under the gradient it uses `vjp(cotangent, *args)`, or else central differences.
+    """
+    wrapped = Opaque(function, vjp)
+
+    @functools.wraps(function)
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        if not _holds(Expr, [*args, *kwargs.values()]):
+            return function(*args, **kwargs)
+        return call(expr.OPAQUE, wrapped, *args, **kwargs)
+
+    return apply
+
+
+def scan(step: Callable[[Any, Any], tuple[Any, Any]], init: Any, xs: Any) -> tuple[Any, Any]:
+    """A recurrence along the first axis of `xs`, compiled as a loop.
+
+    `step(carry, x)` returns the next carry, and an output or None. The result is the last carry
+    and the stacked outputs. The carry, `xs` and the output may each be a tuple of arrays.
+    """
+    starts, sequences = _parts(init), _parts(xs)
+    carries, elements = ([Expr(expr.ARGUMENT, (), ()) for _ in p] for p in (starts, sequences))
+    result = step(_like(init, carries), _like(xs, elements))
+    if not (isinstance(result, tuple) and len(result) == 2) or len(_parts(result[0])) != len(
+        starts
+    ):
+        message = "A step must return (carry, output or None), with a carry of the form of `init`."
+        raise TraceError(message, position=caller())
+    updates, outputs = (list(map(as_expr, _parts(part))) for part in result)
+    body = call(expr.STEP, carries, elements, updates, outputs)
+    loop = call(expr.SCAN, body, starts, sequences)
+    results = [loop[number] for number in range(len(starts) + len(outputs))]
+    return _like(init, results[: len(starts)]), _like(result[1], results[len(starts) :])
+
+
+def _parts(tree: Any) -> list[Any]:
+    if isinstance(tree, tuple):
+        return [part for item in tree for part in _parts(item)]
+    return [] if tree is None else [tree]
+
+
+def _like(tree: Any, parts: list[Any]) -> Any:
+    remaining = iter(parts)
+
+    def rebuilt(item: Any) -> Any:
+        if isinstance(item, tuple):
+            return tuple(map(rebuilt, item))
+        return None if item is None else next(remaining)
+
+    return rebuilt(tree)

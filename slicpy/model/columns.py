@@ -1,0 +1,194 @@
+"""Reads the user's values and tables into checked, private arrays."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from slicpy.errors import ModelError, first_fault
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A bound value, of any shape.
+
+    Attributes:
+        values: float64, int64 or Boolean. With `categories`, they are positions among those.
+        categories: The labels of text, dates or a categorical.
+        has_own_order: Whether the user chose the categories' order, by making a categorical.
+        missing: Where a masked array was masked.
+        index: The pandas index or the keys that the value came with.
+    """
+
+    values: np.ndarray
+    categories: np.ndarray | None = None
+    has_own_order: bool = False
+    missing: np.ndarray | None = None
+    index: Any = None
+
+    def decoded(self) -> np.ndarray:
+        return self.values if self.categories is None else self.categories[self.values]
+
+
+def _is_pandas(value: Any, *kinds: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, tuple(getattr(pandas, k) for k in kinds))
+
+
+def table_columns(table: Any) -> dict[str, Any]:
+    """A copy of each column, unchecked."""
+    if isinstance(table, Mapping) or _is_pandas(table, "DataFrame"):
+        names = list(table.keys())
+        if repeated := [name for name in dict.fromkeys(names) if names.count(name) > 1]:
+            raise ModelError(f"The table has two columns named '{repeated[0]}'. Rename one.")
+        return {name: _copied(table[name]) for name in names if isinstance(name, str)}
+    import narwhals as nw
+
+    frame = nw.from_native(table, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        raise ModelError(
+            f"A table is a pandas, Polars or Arrow table or a mapping, not a {type(table).__name__}."
+            " Bind a single value by keyword, as in model(y=values); collect a lazy frame first."
+        )
+    return {name: frame[name].to_native() for name in frame.columns}
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_copied(row) for row in value] if value and isinstance(value[0], list) else value[:]
+    return value.copy() if _is_pandas(value, "Series", "DataFrame") else copy.copy(value)
+
+
+def read(value: Any, name: str) -> Column:
+    """Copy and widen a value, and refuse a missing entry."""
+    if isinstance(value, Column):
+        return value
+    if isinstance(value, Mapping):
+        return Column(**vars(read(list(value.values()), name)) | {"index": list(value)})
+    index = value.index if _is_pandas(value, "Series", "DataFrame") else None
+    if (categorical := _categorical(value)) is not None:
+        codes, categories = categorical
+        _refuse_missing(codes < 0, np.array(None), name)
+        return Column(_frozen(codes, np.int64), categories, True, index=index)
+
+    missing = np.ma.getmaskarray(value).copy() if np.ma.is_masked(value) else None
+    try:
+        values = np.asarray(value.tolist() if _holds_rows(value) else value)
+    except ValueError:
+        message = f"'{name}' has rows of different lengths. Put it in long form, a value a row."
+        raise ModelError(message) from None
+    if missing is not None:  # The gaps hold any valid value, so that no check trips on them.
+        values = np.where(missing, values[~missing][0] if not missing.all() else 0, values)
+    if values.dtype.kind == "U" and isinstance(value, list | tuple):
+        values = np.array(value, object)  # NumPy would have turned None and numbers into text
+    if values.dtype.kind == "O":
+        values = _from_objects(values, name)
+    if values.dtype.kind in "fMm":
+        _refuse_missing(np.isnan(values), values, name)
+    if values.dtype.kind in "OUSTM":
+        categories, codes = factorise(values)
+        return Column(_frozen(codes, np.int64), categories, False, missing, index)
+    return Column(_widened(values, name), None, False, missing, index)
+
+
+def _holds_rows(value: Any) -> bool:
+    is_objects = isinstance(value, np.ndarray) or _is_pandas(value, "Series")
+    if not (is_objects and value.dtype == object and value.ndim == 1 and len(value)):
+        return False
+    return isinstance(next(iter(value)), list | np.ndarray)
+
+
+def _categorical(value: Any) -> tuple[np.ndarray, np.ndarray] | None:
+    """The codes, with -1 for a gap, and the categories of a categorical in any table library."""
+    library = type(value).__module__.partition(".")[0]
+    if library == "polars" and type(value.dtype).__name__ == "Enum":
+        codes = value.to_physical().cast(int).fill_null(-1)
+        return codes.to_numpy(), value.dtype.categories.to_numpy()
+    if library == "pyarrow" and hasattr(value.type, "ordered"):
+        value = value.to_pandas()
+    if getattr(getattr(value, "dtype", None), "name", "") == "category":
+        coded = getattr(value, "array", value)
+        return np.asarray(coded.codes), np.asarray(coded.categories)
+    return None
+
+
+def _from_objects(values: np.ndarray, name: str) -> np.ndarray:
+    import pandas as pd
+
+    _refuse_missing(np.asarray(pd.isna(values)), values, name)
+    kinds = set(map(type, values.flat))
+    numeric = {kind for kind in kinds if issubclass(kind, Real | Decimal | np.bool_)}
+    if kinds == numeric:
+        converted = np.array(values.tolist())
+        return converted.astype(float) if converted.dtype.kind == "O" else converted
+    if numeric or (len(kinds) > 1 and not all(issubclass(kind, str) for kind in kinds)):
+        common = max(kinds, key=[type(item) for item in values.flat].count)
+        odd = np.vectorize(lambda item: type(item) is not common)(values)
+        raise ModelError(
+            f"'{name}' {first_fault(odd, values)}, among values of type {common.__name__}. "
+            "Make them all numbers, or all labels."
+        )
+    return values
+
+
+def _refuse_missing(absent: np.ndarray, values: np.ndarray, name: str) -> None:
+    if absent.any():
+        fault = first_fault(absent, values).replace("is nan", "is NaN")
+        raise ModelError(
+            f"'{name}' {fault}. Drop or fill such rows; or, to infer the gaps of a variable that "
+            "has a distribution, bind np.ma.masked_invalid(values)."
+        )
+
+
+def _widened(values: np.ndarray, name: str) -> np.ndarray:
+    kind = values.dtype.kind
+    if kind not in "fiub":
+        raise ModelError(f"'{name}' has type {values.dtype}. Convert it to real numbers or labels.")
+    if kind == "u" and (large := values > np.iinfo(np.int64).max).any():
+        message = f"'{name}' {first_fault(large, values)}, past 64 bits. Give such ids as text."
+        raise ModelError(message)
+    return _frozen(values, {"f": np.float64, "b": np.bool_}.get(kind, np.int64))
+
+
+def _frozen(values: np.ndarray, dtype: type) -> np.ndarray:
+    private: np.ndarray = np.array(values, dtype, order="C")
+    private.setflags(write=False)
+    return private
+
+
+def factorise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values, sorted, and each element's position among them."""
+    flat = values.ravel()
+    if values.dtype.kind == "i" and len(flat) and int(flat.max()) - int(flat.min()) < 4 * len(flat):
+        shifted = flat - flat.min()
+        present = np.bincount(shifted) > 0
+        distinct, codes = np.flatnonzero(present) + flat.min(), (present.cumsum() - 1)[shifted]
+    elif values.dtype.kind in "OUST":
+        import pandas as pd
+
+        codes, distinct = pd.factorize(flat.astype(object), sort=True)
+    else:
+        distinct, codes = np.unique(flat, return_inverse=True)
+    return distinct, codes.reshape(values.shape)
+
+
+def check_indexes(columns: Mapping[str, Column]) -> None:
+    """Values are paired by position, so pandas indexes of one length must not say otherwise."""
+    first: dict[int, tuple[str, Any]] = {}
+    for name, column in columns.items():
+        if _is_pandas(column.index, "Index"):
+            other, index = first.setdefault(len(column.index), (name, column.index))
+            if not index.equals(column.index):
+                row = int(np.argmax(np.asarray(index, object) != np.asarray(column.index, object)))
+                raise ModelError(
+                    f"The pandas indexes of '{other}' and '{name}' disagree from row {row} "
+                    f"({index[row]} against {column.index[row]}). Align them, or pass "
+                    ".to_numpy() to pair the rows by position."
+                )

@@ -1,0 +1,236 @@
+"""Labelled axes, and columns of labels: how they index, and what they may meet."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from slicpy.arrays import Array, as_array, data, size
+from slicpy.arrays.array import DATA, is_literal
+from slicpy.arrays.axes import Axis, Levels, Shape, levels_of, spliced
+from slicpy.arrays.indexing import expanded_key, getitem
+from slicpy.arrays.movement import reshape
+from slicpy.errors import ModelError, first_fault, listing
+from slicpy.model.columns import factorise, read
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """Text, dates or a categorical: positions among `categories`. It takes no arithmetic."""
+
+    codes: Array
+    categories: np.ndarray
+    name: str
+    has_own_order: bool = False
+
+    @property
+    def shape(self) -> Shape:
+        return self.codes.shape
+
+
+def name_of(value: Any) -> str:
+    name = value.name if isinstance(value, Coded) else value.attrs[0] if value.op is DATA else ""
+    return f"'{name}'" if name else "the column"
+
+
+def as_column(value: Any) -> Array | Coded:
+    """Numbers or labels, from a node or from what was written in a block."""
+    if isinstance(value, Array | Coded):
+        return value
+    first = value
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    if isinstance(first, str) or (isinstance(first, np.ndarray) and first.dtype.kind not in "fiub"):
+        column = read(value, "the labels")
+        assert column.categories is not None
+        return Coded(data(column.values), column.categories, "")
+    return as_array(value)
+
+
+class Labeller:
+    """Finds levels and positions, once for each column."""
+
+    def __init__(self) -> None:
+        self._coded: dict[Any, Coded] = {}
+        self._levels: dict[Coded, Axis] = {}
+        self._positions: dict[tuple[Coded, Levels], Array] = {}
+
+    def coded(self, column: Any) -> Coded:
+        column = as_column(column)
+        if isinstance(column, Coded):
+            return column
+        if not column.known:
+            raise ModelError("labels must be data, but these depend on random variables.")
+        if column not in self._coded:
+            categories, codes = factorise(column.value)
+            name = column.attrs[0] if column.op is DATA else ""
+            self._coded[column] = Coded(data(codes, name, column.shape), categories, name)
+        return self._coded[column]
+
+    def axis(self, column: Any) -> Axis:
+        """`sl.levels`: the distinct values, or all the categories of a categorical."""
+        coded = self.coded(column)
+        if coded not in self._levels:
+            labels = coded.categories
+            if not coded.has_own_order:
+                labels = labels[np.bincount(coded.codes.value.ravel(), minlength=len(labels)) > 0]
+            self._levels[coded] = Axis(len(labels), Levels(labels, coded.name))
+        return self._levels[coded]
+
+    def levels(self, column: Any) -> Array:
+        return size(self.axis(column))
+
+    def positions(self, column: Any, levels: Levels) -> Array:
+        """Where each of a column's labels lies on an axis."""
+        coded = self.coded(column)
+        if (coded, levels) not in self._positions:
+            found = locate(coded.categories, levels.labels)[coded.codes.value]
+            if (found < 0).any():
+                labels = coded.categories[coded.codes.value]
+                raise ModelError(
+                    f"{name_of(coded)} {first_fault(found < 0, labels)}, which is not among the "
+                    f"labels of the axis that it indexes: {describe(levels)}."
+                )
+            self._positions[coded, levels] = data(found, coded.name, coded.shape)
+        return self._positions[coded, levels]
+
+    def per_level(self, column: Any, by: Any) -> Array | Coded:
+        values, axis = as_column(column), self.axis(by)
+        source = values.codes if isinstance(values, Coded) else values
+        groups, labels = self.positions(by, axis.tag).value, axis.tag.labels
+        if not source.known or groups.ndim != 1 or source.shape[:1] != groups.shape:
+            raise ModelError(
+                "per_level needs two columns of data with the same rows, "
+                f"not shapes {source.shape} and {groups.shape}."
+            )
+        first = np.full(axis, -1)
+        first[groups[::-1]] = np.arange(len(groups))[::-1]
+        if (first < 0).any():
+            raise ModelError(
+                f"level {listing(labels[first < 0], 3)} has no row to take {name_of(values)} from. "
+                "Drop the unused categories."
+            )
+        picked = source.value[first]
+        differs = (picked[groups] != source.value).reshape(len(groups), -1).any(axis=1)
+        if differs.any():
+            row = int(differs.argmax())
+            raise ModelError(
+                f"{name_of(values)} varies within level {listing([labels[groups[row]]])} of "
+                f"'{axis.tag.name}' (rows {first[groups[row]]} and {row}), so it has no one value "
+                "a level. Correct the rows, or use it by row."
+            )
+        name = source.attrs[0] if source.op is DATA else ""
+        result = data(picked, name, spliced(source.shape, 0, axis))
+        return replace(values, codes=result) if isinstance(values, Coded) else result
+
+    def getitem(self, x: Any, key: Any) -> Any:
+        """Index by label on labelled axes, and by position on the others."""
+        x = as_column(x)
+        if isinstance(x, Coded):
+            return replace(x, codes=self.getitem(x.codes, key))
+        items = [
+            item if item is None or item is ... or isinstance(item, slice) else as_column(item)
+            for item in (key if isinstance(key, tuple) else (key,))
+        ]
+        if not any(map(levels_of, x.shape)) and not any(isinstance(i, Coded) for i in items):
+            return getitem(x, key)
+        # Stand-ins keep text, and Booleans that are labels, from being read as positions or masks.
+        held = {data(0): item for item in items if isinstance(item, Array | Coded)}
+        stand_ins = iter(held)
+        key = tuple(next(stand_ins) if isinstance(i, Array | Coded) else i for i in items)
+        lengths, entries = iter(x.shape), []
+        for entry in expanded_key(key, x.ndim):
+            length = None if entry is None else next(lengths)
+            is_index = isinstance(entry, Array) and length is not None
+            entries.append(self._entry(held[entry], length) if is_index else entry)  # type: ignore[arg-type]
+        return getitem(_unlabelled_where_sliced(x, entries), tuple(entries))
+
+    def _entry(self, index: Array | Coded, length: int) -> Array:
+        levels = levels_of(length)
+        if levels is None and isinstance(index, Coded):
+            raise ModelError(
+                f"{name_of(index)} holds labels, but the axis that it indexes has none. "
+                f"Size that axis with n=sl.levels(m.{index.name or 'column'})."
+            )
+        if levels is None:
+            return index  # type: ignore[return-value]
+        if isinstance(index, Array) and is_literal(index):
+            raise ModelError(
+                f"{index.attrs[0]} could be a position or a label on an axis of {describe(levels)}."
+                f" Write .at(label) for a label, or a slice for positions."
+            )
+        return self.positions(index, levels)
+
+    def at(self, x: Any, label: Any) -> Any:
+        x = as_column(x)
+        for axis, levels in enumerate(map(levels_of, x.shape)):
+            if levels is not None:
+                label = label if isinstance(label, Array | Coded | str | list) else data(label)
+                return self.getitem(x, (slice(None),) * axis + (label,))
+        raise ModelError(f"at() needs a labelled axis, and shape {x.shape} has none. Use [...].")
+
+    def equal(self, a: Any, b: Any) -> Array:
+        a, b = self.coded(a), self.coded(b)
+        a, b = (b, a) if not a.shape else (a, b)
+        places = locate(b.categories, a.categories)
+        if not b.shape and _is_text(a.categories) != _is_text(b.categories):
+            raise ModelError(
+                f"{name_of(a)} holds {listing(a.categories, 4)}, which can never equal "
+                f"{listing(b.categories)}. Compare text with text, and numbers with numbers."
+            )
+        return a.codes == data(places)[b.codes]
+
+    def isin(self, element: Any, test_elements: Any) -> Array:
+        column, wanted = self.coded(element), self.coded(test_elements)
+        present = wanted.categories[wanted.codes.value.ravel()]
+        return data(locate(column.categories, present) >= 0)[column.codes]
+
+
+def _is_text(labels: np.ndarray) -> bool:
+    return any(isinstance(label, str) for label in labels[:1])
+
+
+def locate(wanted: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The position of each wanted label among `labels`, or -1."""
+    if wanted is labels or (wanted.dtype == labels.dtype and np.array_equal(wanted, labels)):
+        return np.arange(len(wanted))
+    place = {label: position for position, label in enumerate(labels.tolist())}
+    return np.array([place.get(label, -1) for label in wanted.tolist()], int)
+
+
+def _unlabelled_where_sliced(x: Array, entries: list[Any]) -> Array:
+    used = [entry for entry in entries if entry is not None]
+    is_cut = [isinstance(entry, slice) and not _is_whole(entry) for entry in used]
+    return reshape(
+        x, tuple(int(n) if cut and levels_of(n) else n for n, cut in zip(x.shape, is_cut))
+    )
+
+
+def _is_whole(entry: slice) -> bool:
+    return entry.start is None and entry.stop is None and entry.step is None
+
+
+def describe(levels: Levels) -> str:
+    source = f"the levels of '{levels.name}'" if levels.name else "levels"
+    return f"{source} ({listing(levels.labels, 4)})"
+
+
+def check_labels(shapes: Sequence[Shape]) -> None:
+    """Among shapes that broadcast, a labelled axis meets only its own labels, or length 1."""
+    for back in range(1, max(map(len, shapes), default=0) + 1):
+        lengths = [shape[-back] for shape in shapes if len(shape) >= back]
+        levels = next(filter(None, map(levels_of, lengths)), None)
+        for length in lengths if levels else ():
+            other = levels_of(length)
+            assert levels is not None
+            if not (levels.matches(other) if other else length == 1):
+                met = describe(other) if other else f"an axis of length {length} without labels"
+                column = f"m.{levels.name or 'column'}"
+                raise ModelError(
+                    f"an axis of {describe(levels)} meets {met}, and labels are never matched by "
+                    f"position. For a value a row, index it: a[{column}]. For a value a level, "
+                    f"use sl.per_level(x, {column})."
+                )
