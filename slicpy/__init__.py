@@ -1,1 +1,41 @@
 """Write a Bayesian model once; sample, edit, cross-validate and export it."""
+
+from typing import Any
+
+from slicpy.errors import ConvergenceWarning, ModelError, suggestion
+from slicpy.inference.fit import Fit
+from slicpy.inference.log_density import log_density, logp
+from slicpy.inference.sampling import sample
+from slicpy.language.inspection import activity
+from slicpy.language.model import Model, do, revise, unpin
+from slicpy.language.vocabulary import (
+    CONSTRUCTORS,
+    arange,
+    array,
+    distribution,
+    eye,
+    factor,
+    input,
+    levels,
+    logsumexp,
+    ones,
+    opaque,
+    per_level,
+    scan,
+    segment_sum,
+    softmax,
+    softplus,
+    solve_triangular,
+    take,
+    typed,
+    zeros,
+)
+from slicpy.nuts import NUTS
+from slicpy.passes.activity import Activity
+
+globals().update(CONSTRUCTORS)  # sl.normal and the rest, one for each family's record
+
+
+def __getattr__(name: str) -> Any:
+    public = [known for known in globals() if not known.startswith("_")]
+    raise AttributeError(f"slicpy has no '{name}'. {suggestion(name, public)}")

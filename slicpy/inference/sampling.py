@@ -65,6 +65,7 @@ def sample(
         raise ModelError(f"method is {method!r}. Give sl.NUTS() or sl.SVI(); draws= is a keyword.")
     resolved = resolve(program)
     check_outcomes(program)
+    check_drawable(resolved)
     if not isinstance(method, nuts.NUTS):
         return method.fit(resolved, shape, seed_sequence(seed), progress)
     if not any(site.value.size for site in resolved.parameters):
@@ -110,19 +111,24 @@ def check_outcomes(program: Program) -> None:
 
 
 def drawn_directly(resolved: Resolved, shape: tuple[int, int], seed: np.random.SeedSequence) -> Fit:
-    count = shape[0] * shape[1]
-    fit = Fit(
-        resolved, {s.name: np.empty((count, *s.shape)) for s in resolved.parameters}, shape, seed
-    )
-    try_generated(fit.quantities)
+    """A fit of a model that has nothing to sample. Its first draws show any fault at once."""
+    empty = {
+        site.name: np.empty((shape[0] * shape[1], *site.shape)) for site in resolved.parameters
+    }
+    fit = Fit(resolved, empty, shape, seed)
+    next(fit.quantities.chunks([site.value for site in resolved.sites.values() if site.is_drawn]))
     return fit
 
 
-def try_generated(quantities: Any) -> None:
-    """Make the first draws now, so that what cannot be drawn fails here and not when read."""
-    drawn = [site.value for site in quantities.resolved.sites.values() if site.is_drawn]
-    if drawn:
-        next(quantities.chunks(drawn))
+def check_drawable(resolved: Resolved) -> None:
+    for site in resolved.sites.values():
+        if site.is_drawn and not site.law.drawable:
+            raise ModelError(
+                f"no observed data depend on it, so it is drawn directly, but this {site.law.name} "
+                "is improper, or its total mass varies. Give it a proper prior, or fixed bounds.",
+                site.name,
+                site.statement.position,
+            )
 
 
 def _by_nuts(

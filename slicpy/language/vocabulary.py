@@ -26,7 +26,8 @@ def constructor(family: Family) -> Callable[..., Distribution]:
     modifiers = {key: value for key, value in MODIFIERS.items() if key not in names}
     kinds = inspect.Parameter
     signature = inspect.Signature(
-        [kinds(name, kinds.POSITIONAL_OR_KEYWORD) for name in names]
+        [kinds(name, kinds.POSITIONAL_OR_KEYWORD) for name in names if name not in family.optional]
+        + [kinds(name, kinds.POSITIONAL_OR_KEYWORD, default=None) for name in family.optional]
         + [kinds(key, kinds.KEYWORD_ONLY, default=value) for key, value in modifiers.items()]
     )
 
@@ -39,7 +40,7 @@ def constructor(family: Family) -> Callable[..., Distribution]:
             message = f"{family.name}({', '.join(names)}): {error}. {''.join(hints[:1])}"
             raise TraceError(message.strip(), position=caller()) from None
         chosen = {k: v for k, v in given.items() if k in modifiers and v is not modifiers[k]}
-        return nodes.distribution(op, [given[name] for name in names], chosen)
+        return nodes.distribution(op, [given[name] for name in names if name in given], chosen)
 
     make.__name__ = make.__qualname__ = family.name
     make.__doc__ = family.doc

@@ -54,8 +54,9 @@ def table_columns(table: Any) -> dict[str, Any]:
     frame = nw.from_native(table, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         raise ModelError(
-            f"A table is a pandas, Polars or Arrow table or a mapping, not a {type(table).__name__}."
-            " Bind a single value by keyword, as in model(y=values); collect a lazy frame first."
+            "A table is a pandas, Polars or Arrow table or a mapping, not a "
+            f"{type(table).__name__}. Bind a single value by keyword, as in model(y=values); "
+            "collect a lazy frame first."
         )
     return {name: frame[name].to_native() for name in frame.columns}
 

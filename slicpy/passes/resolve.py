@@ -196,7 +196,7 @@ class Resolver:
 
         written = self._observed_value(statement, natural_shape(sized))
         given = fitted_to(outcome_codes(written, law, self.lower.labeller), sized)
-        column = self.program.values.get(name)
+        law, column = law.for_outcome(given), self.program.values.get(name)
         if name in self.classes.observed and (column is None or not _is_keyed(column)):
             check_labels([written.shape[: given.ndim - len(law.event_shape)], law.batch_shape])
         missing = None if column is None else in_label_order(column, given.shape).missing
