@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 
 LANES = 8
 FLOAT, INT, BOOL, POINTER = "double", "i64", "i1", "ptr"
+BYTE = "i8"  # how memory holds a Boolean
 _SUFFIX = {FLOAT: "f64", INT: "i64", BOOL: "i1"}
 
 
@@ -146,16 +147,18 @@ class Value:
         return self.code.pure(f"extractelement {self}, i32 {index}", self.kind, False, self)
 
     def shuffle(self, lanes: Sequence[int]) -> Value:
-        order = ", ".join(f"i32 {lane}" for lane in lanes)
+        """These lanes first. Any that are left hold anything."""
+        order = ", ".join(f"i32 {lane}" for lane in [*lanes, *["poison"] * (LANES - len(lanes))])
         text = f"shufflevector {self}, {self.type} poison, <{LANES} x i32> <{order}>"
         return self.code.pure(text, self.kind, True, self)
 
-    def offset(self, elements: Operand) -> Value:
-        """This pointer, moved by a number of 8-byte elements."""
+    def offset(self, elements: Operand, kind: str = INT) -> Value:
+        """This pointer, moved by a number of elements. A Boolean takes one byte, all else eight."""
         if isinstance(elements, int) and elements == 0:
             return self
         step = self.code.constant(elements, INT)
-        return self.code.pure(f"getelementptr i64, {self}, {step}", POINTER, False, self, step)
+        text = f"getelementptr {BYTE if kind == BOOL else INT}, {self}, {step}"
+        return self.code.pure(text, POINTER, False, self, step)
 
 
 Operand = Value | float
@@ -163,6 +166,10 @@ Operand = Value | float
 
 def _type(kind: str, wide: bool) -> str:
     return f"<{LANES} x {kind}>" if wide else kind
+
+
+def _alignment(kind: str) -> int:
+    return 1 if kind == BYTE else 8
 
 
 @dataclass
@@ -174,10 +181,10 @@ class _Block:
 class Loop:
     """A counted loop that runs at least once, so its values stay usable after it."""
 
-    def __init__(self, code: Builder, depth: int) -> None:
+    def __init__(self, code: Builder, depth: int, start: Operand) -> None:
         self._code, self._depth = code, depth
         self.carried: dict[Value, list[Value]] = {}
-        self.index = self.carry(code.constant(0, INT))
+        self.index = self.carry(code.constant(start, INT))
         self.only_while: Value | None = None  # Set in the body, it ends the loop early.
 
     def carry(self, first: Value) -> Value:
@@ -281,17 +288,22 @@ class Builder:
 
     def load(self, pointer: Value, kind: str, wide: bool = False, floor: int = 0) -> Value:
         """Read memory that no longer changes within the loop at depth `floor`."""
-        text = f"load {_type(kind, wide)}, {pointer}, align 8"
+        if kind == BOOL:
+            return self.load(pointer, BYTE, wide, floor).differs(0)
+        text = f"load {_type(kind, wide)}, {pointer}, align {_alignment(kind)}"
         return self.pure(text, kind, wide, pointer, floor=floor)
 
     def reload(self, pointer: Value, kind: str, wide: bool = False) -> Value:
         """Read memory as it is at this point."""
+        if kind == BOOL:
+            return self.reload(pointer, BYTE, wide).differs(0)
         value = Value(self, self.fresh(), kind, wide, self.depth)
-        self.effect(f"{value.text} = load {value.type}, {pointer}, align 8")
+        self.effect(f"{value.text} = load {value.type}, {pointer}, align {_alignment(kind)}")
         return value
 
     def store(self, pointer: Value, value: Value) -> None:
-        self.effect(f"store {value}, {pointer}, align 8")
+        value = value.convert(BYTE) if value.kind == BOOL else value
+        self.effect(f"store {value}, {pointer}, align {_alignment(value.kind)}")
 
     def invoke(self, function: Value | str, *arguments: Value) -> None:
         """Call a function for its effect, through a pointer or by its symbol."""
@@ -302,10 +314,10 @@ class Builder:
         self.effect(f"call void {target}({', '.join(map(str, arguments))})")
 
     @contextmanager
-    def loop(self, count: Operand, step: int = 1) -> Iterator[Loop]:
-        """Run the body for index = 0, step, ... below `count`, which must be positive."""
+    def loop(self, count: Operand, step: int = 1, start: Operand = 0) -> Iterator[Loop]:
+        """Run the body for index = start, start + step, ... below `count`, and at least once."""
         self._blocks.append(_Block())
-        loop = Loop(self, self.depth)
+        loop = Loop(self, self.depth, start)
         yield loop
         following = loop.index + step
         loop.update(loop.index, following)

@@ -106,17 +106,16 @@ def _log1p_series(x: Value, ratio: Value, coefficients: tuple[float, ...]) -> Va
 def log(x: Value) -> Value:
     if not x.wide:
         return x.code.call("log", x)
-    if has_avx512(x):
-        mantissa = avx512("getmant", x, 0b1111)  # In [0.75, 1.5), and NaN for negative x.
-        exponent = avx512("getexp", x) - avx512("getexp", mantissa)
-    else:
-        mantissa, exponent = _split_float(x)
+    mantissa, exponent = split_float(x)
     excess = mantissa - 1.0
     return exponent * LOG_2 + _log1p_series(excess, excess / (mantissa + 1.0), _ARTANH)
 
 
-def _split_float(x: Value) -> tuple[Value, Value]:
+def split_float(x: Value) -> tuple[Value, Value]:
     """A mantissa in [0.75, 1.5), and an exponent that is infinite or NaN where log(x) is."""
+    if has_avx512(x):
+        mantissa = avx512("getmant", x, 0b1111)  # NaN for negative x
+        return mantissa, avx512("getexp", x) - avx512("getexp", mantissa)
     subnormal = x < 2.0**-1022
     bits = subnormal.select(x * 2.0**54, x).reinterpret()
     biased = (bits + (1 << 51)) >> 52
@@ -136,14 +135,14 @@ def log1p(x: Value) -> Value:
     return x.equals(0.0).select(x, corrected)
 
 
-def _decay(x: Value) -> Value:
+def decay(x: Value) -> Value:
     """exp(-|x|), which softplus and expit share, of x and of -x alike."""
     return _exp_without_overflow(-abs(x))
 
 
-def _shared_inverse(decay: Value) -> Value:
-    """One division that gives both 1 / (1 + decay) and 1 / (2 + decay)."""
-    return 1.0 / ((decay + 1.0) * (decay + 2.0))
+def _shared_inverse(x: Value) -> Value:
+    """One division that gives both 1 / (1 + x) and 1 / (2 + x)."""
+    return 1.0 / ((x + 1.0) * (x + 2.0))
 
 
 def _log1p_by_table(x: Value) -> Value:
@@ -154,26 +153,29 @@ def _log1p_by_table(x: Value) -> Value:
     return rest * rest * polynomial(rest, _LOG1P_NARROW) + (look_up(_KNOT_LOGS, knot) + rest)
 
 
+def softplus_excess(x: Value) -> Value:
+    """log(1 + exp(-|x|))."""
+    small = decay(x)
+    if not x.wide:
+        return log1p(small)
+    if has_avx512(x):
+        return _log1p_by_table(small)
+    return _log1p_series(small, small * (small + 1.0) * _shared_inverse(small), _ARTANH_BROAD)
+
+
 def softplus(x: Value) -> Value:
     """log(1 + exp(x))."""
-    decay = _decay(x)
-    if not x.wide:
-        excess = log1p(decay)
-    elif has_avx512(x):
-        excess = _log1p_by_table(decay)
-    else:
-        excess = _log1p_series(decay, decay * (decay + 1.0) * _shared_inverse(decay), _ARTANH_BROAD)
-    return at_least(x, 0.0) + excess
+    return at_least(x, 0.0) + softplus_excess(x)
 
 
 def expit(x: Value) -> Value:
     """1 / (1 + exp(-x))."""
-    decay = _decay(x)
+    small = decay(x)
     if x.wide and not has_avx512(x):
-        larger = (decay + 2.0) * _shared_inverse(decay)
+        larger = (small + 2.0) * _shared_inverse(small)
     else:
-        larger = 1.0 / (decay + 1.0)
-    return (x < 0.0).select(decay * larger, larger)
+        larger = 1.0 / (small + 1.0)
+    return (x < 0.0).select(small * larger, larger)
 
 
 def log1mexp(x: Value) -> Value:
