@@ -44,6 +44,16 @@ def levels_of(length: int) -> Levels | None:
     return tag if isinstance(tag, Levels) else None
 
 
+def check_labels(one: int, other: int) -> None:
+    """Refuse to pair two axes by position if they have different labels."""
+    mine, theirs = levels_of(one), levels_of(other)
+    if mine and theirs and not mine.matches(theirs):
+        raise ModelError(
+            f"an axis labelled by '{mine.name}' meets one labelled by '{theirs.name}'. "
+            "Index by label, or slice with [0:] to go by position."
+        )
+
+
 def same_shape(a: Shape, b: Shape) -> bool:
     """Equal in lengths and in tags."""
     return a is b or (a == b and all(tag_of(m) is tag_of(n) for m, n in zip(a, b)))

@@ -2,98 +2,116 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 import scipy.special
 
-from slicpy.arrays import arithmetic as ops
-from slicpy.arrays import composites as c
-from slicpy.arrays import linalg, movement, special
-from slicpy.arrays.array import size
-from slicpy.arrays.elementwise import Elementwise, as_array
-from slicpy.arrays.indexing import getitem, static
+from slicpy.arrays import arithmetic, special
+from slicpy.arrays.composites import (
+    by_numpy,
+    joining,
+    matrices,
+    products,
+    reducing,
+    scalars,
+    selecting,
+    sequences,
+    shapes,
+)
+from slicpy.arrays.elementwise import Elementwise
 from slicpy.arrays.surface import BY_SOURCE, FUNCTIONS, Function
+from slicpy.errors import ModelError
 
 ELEMENTWISE = {
     op.name: op
-    for module in (ops, special)
+    for module in (arithmetic, special)
     for op in vars(module).values()
     if isinstance(op, Elementwise)
 }
 
-_BROADCASTING: dict[str, Callable[..., Any]] = {
-    **ELEMENTWISE,
-    "power": c.power,
-    "xlogy": ops.xlogy,
-    "xlog1py": ops.xlog1py,
-    "logit": lambda p: ops.log(p) - ops.log1p(-as_array(p)),
-    "log_expit": lambda x: -ops.softplus(-as_array(x)),
-    "isnan": lambda x: ops.not_equal(x, x),
-    "isinf": lambda x: ops.absolute(x) == np.inf,
-    "isfinite": lambda x: ops.absolute(x) < np.inf,
-}
 
-_OTHERS: dict[str, Callable[..., Any]] = {
-    "getitem": getitem,
-    "shape": lambda a: tuple(map(size, as_array(a).shape)),
-    "size": lambda a: as_array(c.count(as_array(a), range(as_array(a).ndim))),
-    "ndim": lambda a: as_array(a).ndim,
-    "array": as_array,
-    "astype": c.astype,
-    "zeros": lambda shape: movement.full(c.as_shape(shape), 0.0),
-    "ones": lambda shape: movement.full(c.as_shape(shape), 1.0),
-    "eye": lambda n: linalg.identity(static(n)),
-    "arange": c.on_data(np.arange),
-    "broadcast_to": lambda a, shape: movement.broadcast(as_array(a), c.as_shape(shape)),
-    "reshape": c.reshape,
-    "ravel": c.ravel,
-    "transpose": c.transpose,
-    "swapaxes": c.swapaxes,
-    "concatenate": c.concatenate,
-    "stack": c.stack,
-    "take": c.take,
-    "segment_sum": c.segment_sum,
-    "diagonal": c.diagonal,
-    "tril": lambda m, k=0: linalg.triangle(as_array(m), True, k),
-    "triu": lambda m, k=0: linalg.triangle(as_array(m), False, k),
-    "sum": c.sum_,
-    "mean": c.mean,
-    "var": c.var,
-    "std": c.std,
-    "max": c.max_,
-    "min": c.min_,
-    "any": c.any_,
-    "all": c.all_,
-    "cumsum": c.cumsum,
-    "logsumexp": c.logsumexp,
-    "softmax": c.softmax,
-    "matmul": c.matmul,
-    "cholesky": lambda a: linalg.cholesky(c.as_float(a)),
-    "solve": c.solve,
-    "solve_triangular": c.solve_triangular,
-    "nonzero": c.on_data(np.nonzero),
+def _exported(module: ModuleType) -> dict[str, Callable[..., Any]]:
+    return {name.rstrip("_"): getattr(module, name) for name in module.__all__}
+
+
+TOPICS: dict[str, dict[str, Callable[..., Any]]] = {
+    "Element by element": {
+        **ELEMENTWISE,
+        "xlogy": arithmetic.xlogy,
+        "xlog1py": arithmetic.xlog1py,
+        **_exported(scalars),
+    },
+    "Making and shaping": _exported(shapes),
+    "Joining and repeating": _exported(joining),
+    "Picking and sorting": _exported(selecting),
+    "Sums and summaries": _exported(reducing),
+    "Along an axis": _exported(sequences),
+    "Products": _exported(products),
+    "Matrices": _exported(matrices),
+    "On data and generated quantities": by_numpy.ON_DRAWS,
+    "On data": by_numpy.ON_DATA,
 }
 
 _ALIASES: dict[str, list[Any]] = {
+    "abs": [np.fabs],
+    "deg2rad": [np.radians],
     "logical_and": [np.bitwise_and],
+    "logical_not": [np.invert],
     "logical_or": [np.bitwise_or],
     "logical_xor": [np.bitwise_xor],
-    "logical_not": [np.invert],
-    "abs": [np.fabs],
-    "power": [np.float_power],
+    "matrix_diagonal": [np.linalg.diagonal],
+    "matrix_trace": [np.linalg.trace],
     "max": [np.amax],
     "min": [np.amin],
+    "power": [np.float_power],
+    "rad2deg": [np.degrees],
+    "round": [np.around],
+    "trunc": [np.fix],
 }
 
 
+def _explained(name: str, lower: Callable[..., Any]) -> Callable[..., Any]:
+    """Whatever Python or NumPy objects to in the arguments becomes an error of the model."""
+
+    def explained(*args: Any, **kwargs: Any) -> Any:
+        try:
+            if "out" in kwargs and kwargs.pop("out") is not None:
+                raise ModelError(f"{name} cannot write into an array; use its result.")
+            return lower(*args, **kwargs)
+        except ModelError:
+            raise
+        except (TypeError, ValueError, IndexError, ArithmeticError, MemoryError) as error:
+            raise ModelError(_complaint(name, lower, args, kwargs) or f"{name}: {error}") from error
+
+    return explained
+
+
+def _complaint(name: str, lower: Callable[..., Any], args: Any, kwargs: Any) -> str | None:
+    signature = inspect.signature(lower)
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        plain = [one.replace(annotation=one.empty) for one in signature.parameters.values()]
+        is_record = isinstance(lower, Elementwise)
+        usage = "without keywords" if is_record else f"as {name}{inspect.Signature(plain)}"
+        return f"{name}: {error}. In a model it is called {usage}."
+    return None
+
+
 def _register(name: str, lower: Callable[..., Any], broadcasts: bool) -> None:
-    originals = [vars(module).get(name) for module in (np, np.linalg, scipy.special)]
+    # np.linalg's diagonal and trace take other axes than NumPy's, and have their own names here.
+    modules = [np] if f"matrix_{name}" in _ALIASES else [np, np.linalg, scipy.special]
+    originals = [vars(module).get(name) for module in modules]
     sources = [source for source in originals if source] + _ALIASES.get(name, [])
-    FUNCTIONS[name] = Function(name, lower, sources[0] if sources else None, broadcasts)
+    source = sources[0] if sources else None
+    FUNCTIONS[name] = Function(name, _explained(name, lower), source, broadcasts)
     BY_SOURCE.update(dict.fromkeys(sources, FUNCTIONS[name]))
 
 
-for _name, _lower in (_BROADCASTING | _OTHERS).items():
-    _register(_name, _lower, _name in _BROADCASTING)
+for _topic, _functions in TOPICS.items():
+    for _name, _lower in _functions.items():
+        _register(_name, _lower, broadcasts=_topic == "Element by element")

@@ -23,7 +23,12 @@ def _product_shape(a: Array, b: Array) -> Shape:
     return (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
 
 
-def _square(a: Array) -> Array:
+def _solution_shape(a: Array, b: Array) -> Shape:
+    shape = _product_shape(a, b)
+    return (*shape[:-2], *broadcast_shapes(a.shape[-1:], b.shape[-2:-1]), shape[-1])
+
+
+def square(a: Array) -> Array:
     if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
         raise ModelError(f"a square matrix is needed, not shape {a.shape}.")
     return a
@@ -38,20 +43,20 @@ def matmul(a: Array, b: Array) -> Array:
 
 def cholesky(a: Array) -> Array:
     """The lower factor. It reads the lower triangle, and its derivative assumes symmetry."""
-    return node(CHOLESKY, [_square(a)], (), a.shape, float)
+    return node(CHOLESKY, [square(a)], (), a.shape, float)
 
 
 def solve_triangular(a: Array, b: Array, lower: bool = True) -> Array:
     """Only the named triangle of `a` is read."""
-    return node(SOLVE_TRIANGULAR, [_square(a), b], (lower,), _product_shape(a, b), float)
+    return node(SOLVE_TRIANGULAR, [square(a), b], (lower,), _solution_shape(a, b), float)
 
 
 def solve(a: Array, b: Array) -> Array:
-    return node(SOLVE, [_square(a), b], (), _product_shape(a, b), float)
+    return node(SOLVE, [square(a), b], (), _solution_shape(a, b), float)
 
 
 def log_abs_det(a: Array) -> Array:
-    return node(LOG_ABS_DET, [_square(a)], (), a.shape[:-2], float)
+    return node(LOG_ABS_DET, [square(a)], (), a.shape[:-2], float)
 
 
 def identity(length: int) -> Array:

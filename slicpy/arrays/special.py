@@ -6,14 +6,15 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import scipy.special
 
 from slicpy.arrays.arithmetic import exp, sign, where
 from slicpy.arrays.array import Array
 from slicpy.arrays.elementwise import Elementwise
 from slicpy.errors import ModelError
+from slicpy.native import elementary, tails
 from slicpy.native import special as native
-from slicpy.native import tails
 from slicpy.native.ufunc import as_numpy
 
 TWO_OVER_ROOT_PI = 2 / math.sqrt(math.pi)
@@ -25,6 +26,17 @@ def _special(name: str, *partials: Callable[..., Any], stan: str | None = None) 
     llvm = getattr(native, name)
     function = getattr(scipy.special, name, None) or as_numpy(llvm)
     return Elementwise(name, function, llvm, *partials, stan=stan)
+
+
+def _logarithm(base: int) -> Elementwise:
+    name, unit = f"log{base}", math.log(base)
+    return Elementwise(
+        name,
+        getattr(np, name),
+        lambda x: elementary.log(x) * (1 / unit),
+        lambda y, x: 1 / (unit * x),
+        stan=name,
+    )
 
 
 def _last_derivative(name: str) -> Callable[..., Any]:
@@ -80,6 +92,28 @@ inverse_mills: Elementwise = _special("inverse_mills", _inverse_mills_slope)
 ndtri = _special("ndtri", lambda y, x: ROOT_TWO_PI * exp(0.5 * y**2), stan="inv_Phi")
 i0e: Elementwise = _special("i0e", lambda y, x: i1e(x) - sign(x) * y)
 i1e: Elementwise = _special("i1e", lambda y, x: where(x == 0, 0.5, i0e(x) - y * (1 / x + sign(x))))
+erfinv = _special("erfinv", lambda y, x: exp(y**2) / TWO_OVER_ROOT_PI)
+erfcinv = _special("erfcinv", lambda y, x: -exp(y**2) / TWO_OVER_ROOT_PI, stan="inv_erfc")
+# On data these are NumPy's own, which are exact at whole powers.
+log2, log10 = _logarithm(2), _logarithm(10)
+exp2 = Elementwise(
+    "exp2", np.exp2, lambda x: x.code.by_lane("exp2", x), lambda y, x: math.log(2) * y, stan="exp2"
+)
+cbrt = Elementwise(
+    "cbrt",
+    np.cbrt,
+    lambda x: x.code.by_lane("cbrt", x),
+    lambda y, x: where(y == 0, 0.0, 1 / (3 * y**2)),
+    stan="cbrt",
+)
+hypot = Elementwise(
+    "hypot",
+    np.hypot,
+    lambda a, b: a.code.by_lane("hypot", a, b),
+    lambda y, a, b: where(y == 0, 0.0, a / y),
+    lambda y, a, b: where(y == 0, 0.0, b / y),
+    stan="hypot",
+)
 
 log_gammainc = _tail(tails.log_gammainc)
 log_gammaincc = _tail(tails.log_gammaincc)

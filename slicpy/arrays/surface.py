@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
+import numpy as np
+
 from slicpy.errors import TraceError
 
 
@@ -26,6 +28,29 @@ class Function:
 # Both are filled by `functions.py`, which needs this module's classes first.
 FUNCTIONS: dict[str, Function] = {}
 BY_SOURCE: dict[Callable[..., Any], Function] = {}
+
+
+_UFUNC_METHODS = {
+    ("add", "reduce"): "sum",
+    ("add", "accumulate"): "cumsum",
+    ("multiply", "reduce"): "prod",
+    ("multiply", "accumulate"): "cumprod",
+    ("maximum", "reduce"): "max",
+    ("minimum", "reduce"): "min",
+    ("logaddexp", "reduce"): "logsumexp",
+    ("logical_and", "reduce"): "all",
+    ("logical_or", "reduce"): "any",
+}
+
+
+def _spelling(source: Any) -> str:
+    name = source.__name__
+    module = getattr(source, "__module__", None) or ("numpy" if hasattr(np, name) else "")
+    return f"{module.replace('numpy', 'np')}.{name}" if module.startswith("numpy") else name
+
+
+def _untraceable(name: str) -> str:
+    return f"'{name}' cannot be traced. Wrap it: sl.opaque({name})(...)."
 
 
 def _method(name: str) -> Callable[..., Any]:
@@ -52,22 +77,27 @@ class Surface:
     def _refuse(self, message: str) -> NoReturn:
         raise TraceError(message)
 
-    def _dispatch(self, source: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _function(self, source: Any) -> Function:
         function = BY_SOURCE.get(source)
         if function is None:
-            name = source.__name__
-            self._refuse(f"'{name}' cannot be traced. Wrap it: sl.opaque({name})(...).")
+            self._refuse(_untraceable(_spelling(source)))
+        return function
+
+    def _dispatch(self, source: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        function = self._function(source)
         if kwargs.get("out") is not None:
             self._refuse("a traced value cannot be written into an array. Write a = a + b.")
         return self._apply(function, args, kwargs)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+        if method == "__call__":
+            return self._dispatch(ufunc, args, kwargs)
         if method == "outer":
-            return self._apply(FUNCTIONS["outer_by"], (ufunc.__name__, *args), kwargs)
-        if method != "__call__":
-            name = f"{ufunc.__name__}.{method}"
-            self._refuse(f"'{name}' cannot be traced. Wrap it: sl.opaque(np.{name})(...).")
-        return self._dispatch(ufunc, args, kwargs)
+            return self._apply(FUNCTIONS["outer_by"], (self._function(ufunc).name, *args), kwargs)
+        if (ufunc.__name__, method) not in _UFUNC_METHODS:
+            self._refuse(_untraceable(f"{_spelling(ufunc)}.{method}"))
+        function = FUNCTIONS[_UFUNC_METHODS[ufunc.__name__, method]]
+        return self._apply(function, args, {"axis": 0, **kwargs})
 
     def __array_function__(self, source: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return self._dispatch(source, args, kwargs)
@@ -92,17 +122,18 @@ class Surface:
 
     sum, mean, prod = _method("sum"), _method("mean"), _method("prod")
     var, std, max, min = _method("var"), _method("std"), _method("max"), _method("min")
-    any, all, cumsum, cumprod = (
-        _method("any"),
-        _method("all"),
-        _method("cumsum"),
-        _method("cumprod"),
-    )
+    any, all, nonzero = _method("any"), _method("all"), _method("nonzero")
+    cumsum, cumprod = _method("cumsum"), _method("cumprod")
     dot, clip, astype, take = _method("dot"), _method("clip"), _method("astype"), _method("take")
     ravel, flatten, squeeze = _method("ravel"), _method("ravel"), _method("squeeze")
     swapaxes, diagonal, trace = _method("swapaxes"), _method("diagonal"), _method("trace")
     repeat, round, argmax = _method("repeat"), _method("round"), _method("argmax")
-    argmin, argsort = _method("argmin"), _method("argsort")
+    argmin, argsort, searchsorted = _method("argmin"), _method("argsort"), _method("searchsorted")
+    __round__ = _method("round")
+    __floor__, __ceil__, __trunc__ = _method("floor"), _method("ceil"), _method("trunc")
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
 
     def __pos__(self) -> Self:
         return self
@@ -134,7 +165,10 @@ class Surface:
         "a traced value cannot be iterated over. Index it, use array operations on the whole of "
         "it (its length is .shape[0]), or use sl.scan."
     )
-    __float__ = __int__ = __index__ = __complex__ = _refusal(
+    sort = fill = put = resize = partition = _refusal(
+        "a traced value cannot be changed in place. Make a new one, as np.sort and np.where do."
+    )
+    __float__ = __int__ = item = tolist = __index__ = __complex__ = _refusal(
         "a traced value is not a Python number yet. Use NumPy's functions rather than math's, "
         "sl.array(a)[i] to index a plain array, sl.zeros, sl.ones, sl.eye or sl.arange for a "
         "traced size, or wrap the function in sl.opaque."

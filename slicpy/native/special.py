@@ -260,6 +260,18 @@ def ndtri(x: Value) -> Value:
     return _from_scipy("ndtri", x)
 
 
+def erfinv(x: Value) -> Value:
+    """Near zero, a Newton step restores the digits that 1 - |x| lost."""
+    size = abs(x)
+    rough = erfcinv(1.0 - size)
+    refined = rough - (erf(rough) - size) * exp(rough * rough) * (math.sqrt(math.pi) / 2)
+    return x.code.intrinsic("copysign", (size < 0.5).select(refined, rough), x)
+
+
+def erfcinv(x: Value) -> Value:
+    return _from_scipy("erfcinv", x)
+
+
 def i0e(x: Value) -> Value:
     return _from_scipy("i0e", x)
 
