@@ -8,7 +8,7 @@ import numpy as np
 
 from slicpy.arrays import movement
 from slicpy.arrays.array import Array
-from slicpy.arrays.axes import normal_axes, spliced
+from slicpy.arrays.axes import normal_axes, spliced, tag_of
 from slicpy.arrays.composites.arguments import (
     along,
     as_arrays,
@@ -152,7 +152,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Array:
 
 def _repeated(x: Array, axis: int, count: int, is_inner: bool) -> Array:
     """Repeat each element along the axis, or else the whole axis."""
-    if count == 1:
+    if count == 1 and (x.shape[axis] != 1 or tag_of(count) is None):
         return x
     length, slot = x.shape[axis], axis + is_inner
     spread = expand_dims(x, slot)
