@@ -17,7 +17,7 @@ import numpy as np
 from slicpy.native.builder import Value
 
 MOST_FIXED_EFFECTS = 500
-MOST_EFFECTS_A_CLUSTER = 7
+MOST_EFFECTS_A_CLUSTER = 8
 
 
 class Likelihood(Protocol):

@@ -74,7 +74,7 @@ class _StudentT(NamedTuple):
 def importance_sample(
     marginal: Marginal, mode: Point, centre: np.ndarray, rng: np.random.Generator, report: Report
 ) -> WeightedSample:
-    """Each round adds proposals matched to the sample so far. All draws count, as of one mixture."""
+    """Each round adds proposals matched to the sample so far. All count as one mixture."""
     proposals = fresh = [_StudentT(centre, mode.root)]
     counts: list[int] = []
     thetas, log_posteriors = np.empty((0, len(centre))), np.empty(0)
@@ -98,8 +98,10 @@ def importance_sample(
 
 
 def _matched(sample: WeightedSample, fallback: np.ndarray) -> list[_StudentT]:
-    """A proposal with the sample's moments; and, to follow a funnel or a wall, one for each third
-    of it along its most skewed element."""
+    """A proposal for the whole sample, and one for each third along its most skewed element.
+
+    The thirds follow a funnel or a wall, which one proposal cannot.
+    """
     mean, covariance = sample.moments()
     whole = _fitted(sample, fallback)
     if sample.effective_size < 10 * len(mean):

@@ -100,10 +100,14 @@ class Marginal:
         whitener = np.linalg.cholesky(state.precision / state.degrees[0])
         wanted = _covariance_features(state.scale / state.degrees)
 
+        pattern = design.split(np.arange(1.0, design.coefficient_count + 1))[1]
+        is_possible = np.isfinite(_covariance_features(pattern @ pattern.T))
+
         def residuals(thetas: np.ndarray) -> np.ndarray:
             betas, factors, auxiliaries = design.split(self.prior.evaluate(thetas)[1])
             covariances = _covariance_features(factors @ factors.mT) - wanted
             logs = np.log(auxiliaries / auxiliary)
+            covariances[:, ~is_possible] = 0
             return np.hstack([(betas - state.mean) @ whitener, covariances, logs])
 
         theta = best = np.full(self.prior.size, 0.1)
