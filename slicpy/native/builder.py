@@ -19,7 +19,7 @@ _SUFFIX = {FLOAT: "f64", INT: "i64", BOOL: "i1"}
 
 
 class Value:
-    """A scalar, or a vector of `LANES` scalars if `wide`. Operators write instructions."""
+    """A scalar, or a vector of `code.lanes` scalars if `wide`. Operators write instructions."""
 
     __slots__ = ("code", "depth", "kind", "text", "wide")
 
@@ -28,7 +28,7 @@ class Value:
 
     @property
     def type(self) -> str:
-        return _type(self.kind, self.wide)
+        return self.code.type_of(self.kind, self.wide)
 
     def __str__(self) -> str:
         return f"{self.type} {self.text}"
@@ -114,7 +114,7 @@ class Value:
         return self.code.pure(f"select {self}, {a}, {b}", a.kind, a.wide, self, a, b)
 
     def _cast(self, instruction: str, kind: str) -> Value:
-        text = f"{instruction} {self} to {_type(kind, self.wide)}"
+        text = f"{instruction} {self} to {self.code.type_of(kind, self.wide)}"
         return self.code.pure(text, kind, self.wide, self)
 
     def reinterpret(self) -> Value:
@@ -134,11 +134,11 @@ class Value:
     def widen(self) -> Value:
         if self.wide:
             return self
-        vector = _type(self.kind, True)
+        vector = self.code.type_of(self.kind, True)
         if not self.text.startswith("%"):
             return Value(self.code, f"splat ({self})", self.kind, True, 0)
         one = self.code.pure(f"insertelement {vector} poison, {self}, i32 0", self.kind, True, self)
-        text = f"shufflevector {one}, {vector} poison, <{LANES} x i32> zeroinitializer"
+        text = f"shufflevector {one}, {vector} poison, <{self.code.lanes} x i32> zeroinitializer"
         return self.code.pure(text, self.kind, True, one)
 
     def lane(self, index: int) -> Value:
@@ -148,8 +148,9 @@ class Value:
 
     def shuffle(self, lanes: Sequence[int]) -> Value:
         """These lanes first. Any that are left hold anything."""
-        order = ", ".join(f"i32 {lane}" for lane in [*lanes, *["poison"] * (LANES - len(lanes))])
-        text = f"shufflevector {self}, {self.type} poison, <{LANES} x i32> <{order}>"
+        unused = ["poison"] * (self.code.lanes - len(lanes))
+        order = ", ".join(f"i32 {lane}" for lane in [*lanes, *unused])
+        text = f"shufflevector {self}, {self.type} poison, <{self.code.lanes} x i32> <{order}>"
         return self.code.pure(text, self.kind, True, self)
 
     def offset(self, elements: Operand, kind: str = INT) -> Value:
@@ -162,10 +163,6 @@ class Value:
 
 
 Operand = Value | float
-
-
-def _type(kind: str, wide: bool) -> str:
-    return f"<{LANES} x {kind}>" if wide else kind
 
 
 def _alignment(kind: str) -> int:
@@ -200,8 +197,8 @@ class Loop:
 class Builder:
     """The instructions of one kernel, and the table of its run-time integers."""
 
-    def __init__(self, features: frozenset[str] = frozenset()) -> None:
-        self.features = features
+    def __init__(self, features: frozenset[str] = frozenset(), lanes: int = LANES) -> None:
+        self.features, self.lanes = features, lanes
         self.negations: dict[str, Value] = {}
         self.table = Value(self, "%table", POINTER, False, 0)
         self._blocks = [_Block()]
@@ -211,6 +208,9 @@ class Builder:
     @property
     def depth(self) -> int:
         return len(self._blocks) - 1
+
+    def type_of(self, kind: str, wide: bool) -> str:
+        return f"<{self.lanes} x {kind}>" if wide else kind
 
     def fresh(self) -> str:
         self._count += 1
@@ -254,7 +254,7 @@ class Builder:
     def call(self, name: str, *operands: Operand, kind: str = FLOAT, wide: bool = False) -> Value:
         """Call a function without effects, by its symbol, with the operands as they are."""
         values = [self.constant(operand) for operand in operands]
-        result = _type(kind, wide)
+        result = self.type_of(kind, wide)
         types = ", ".join(value.type for value in values)
         self._declarations[f"declare {result} @{name}({types}) nounwind memory(none)"] = None
         return self.pure(
@@ -265,7 +265,7 @@ class Builder:
         """An elementwise LLVM intrinsic, such as `sqrt` or `fmuladd`."""
         values = self.alike(*operands)
         kind, wide = values[0].kind, values[0].wide
-        suffix = f"v{LANES}{_SUFFIX[kind]}" if wide else _SUFFIX[kind]
+        suffix = f"v{self.lanes}{_SUFFIX[kind]}" if wide else _SUFFIX[kind]
         return self.call(f"llvm.{name}.{suffix}", *values, kind=kind, wide=wide)
 
     def by_lane(self, name: str, *operands: Operand) -> Value:
@@ -273,7 +273,9 @@ class Builder:
         values = [self.constant(operand) for operand in operands]
         if not any(value.wide for value in values):
             return self.call(name, *values)
-        return self.vector([self.call(name, *(v.lane(i) for v in values)) for i in range(LANES)])
+        return self.vector(
+            [self.call(name, *(v.lane(i) for v in values)) for i in range(self.lanes)]
+        )
 
     def vector(self, lanes: Sequence[Value]) -> Value:
         kind = lanes[0].kind
@@ -284,13 +286,13 @@ class Builder:
         return vector
 
     def lane_numbers(self) -> Value:
-        return Value(self, f"<{', '.join(f'i64 {i}' for i in range(LANES))}>", INT, True, 0)
+        return Value(self, f"<{', '.join(f'i64 {i}' for i in range(self.lanes))}>", INT, True, 0)
 
     def load(self, pointer: Value, kind: str, wide: bool = False, floor: int = 0) -> Value:
         """Read memory that no longer changes within the loop at depth `floor`."""
         if kind == BOOL:
             return self.load(pointer, BYTE, wide, floor).differs(0)
-        text = f"load {_type(kind, wide)}, {pointer}, align {_alignment(kind)}"
+        text = f"load {self.type_of(kind, wide)}, {pointer}, align {_alignment(kind)}"
         return self.pure(text, kind, wide, pointer, floor=floor)
 
     def reload(self, pointer: Value, kind: str, wide: bool = False) -> Value:

@@ -21,19 +21,19 @@ br label %{at}.out
 _PATCH_LANES = """freeze {rare}
 br label %{at}.in
 {at}.in:
-%{at}.lanes = bitcast {rare} to i8
-%{at}.any = icmp ne i8 %{at}.lanes, 0
+%{at}.lanes = bitcast {rare} to i{n}
+%{at}.any = icmp ne i{n} %{at}.lanes, 0
 br i1 %{at}.any, label %{at}.fix, label %{at}.out, {seldom}
 {at}.fix:
-%{at}.left = phi i8 [%{at}.lanes, %{at}.in], [%{at}.rest, %{at}.fix]
+%{at}.left = phi i{n} [%{at}.lanes, %{at}.in], [%{at}.rest, %{at}.fix]
 %{at}.old = phi {usual.type} [{usual.text}, %{at}.in], [%{at}.new, %{at}.fix]
-%{at}.lane = call i8 @llvm.cttz.i8(i8 %{at}.left, i1 true)
-%{at}.x = extractelement {x}, i8 %{at}.lane
+%{at}.lane = call i{n} @llvm.cttz.i{n}(i{n} %{at}.left, i1 true)
+%{at}.x = extractelement {x}, i{n} %{at}.lane
 %{at}.y = call double @{symbol}(double %{at}.x)
-%{at}.new = insertelement {usual.type} %{at}.old, double %{at}.y, i8 %{at}.lane
-%{at}.below = add i8 %{at}.left, -1
-%{at}.rest = and i8 %{at}.left, %{at}.below
-%{at}.more = icmp ne i8 %{at}.rest, 0
+%{at}.new = insertelement {usual.type} %{at}.old, double %{at}.y, i{n} %{at}.lane
+%{at}.below = add i{n} %{at}.left, -1
+%{at}.rest = and i{n} %{at}.left, %{at}.below
+%{at}.more = icmp ne i{n} %{at}.rest, 0
 br i1 %{at}.more, label %{at}.fix, label %{at}.out
 {at}.out:
 %{at} = phi {usual.type} [{usual.text}, %{at}.in], [%{at}.new, %{at}.fix]"""
@@ -97,9 +97,10 @@ def patched(usual: Value, rare: Value, symbol: str, x: Value) -> Value:
     """
     code = usual.code
     code._declarations[f"declare double @{symbol}(double) nounwind memory(none)"] = None
-    code._declarations["declare i8 @llvm.cttz.i8(i8, i1)"] = None
+    n = code.lanes
+    code._declarations[f"declare i{n} @llvm.cttz.i{n}(i{n}, i1)"] = None
     name = ".".join([symbol, *(re.sub(r"\W", "", value.text) for value in (usual, rare, x))])
     template = _PATCH_LANES if usual.wide else _PATCH_SCALAR
-    text = template.format(at=name, usual=usual, rare=rare, x=x, symbol=symbol, seldom=_SELDOM)
+    text = template.format(at=name, usual=usual, rare=rare, x=x, symbol=symbol, seldom=_SELDOM, n=n)
     placed = code.pure(text, FLOAT, usual.wide, usual, rare, x)
     return Value(code, f"%{name}", FLOAT, usual.wide, placed.depth)
