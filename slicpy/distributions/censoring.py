@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from slicpy.arrays import Array
+from slicpy.arrays import Array, literal
 from slicpy.arrays import arithmetic as ops
 from slicpy.arrays.axes import Shape, broadcast_shapes
 from slicpy.arrays.composites import as_float
@@ -42,8 +42,11 @@ class Clipped(Bounded):
 
     def requirements(self, x: Array) -> list[Requirement]:
         assert self.parent is not None
-        limits = [limit for limit in (self.lower, self.upper) if limit is not None]
-        at_limit = any_of((x == limit) & (abs(limit) < np.inf) for limit in limits)
+        at_limit = literal(False)  # with some of the support beyond it
+        if self.lower is not None:
+            at_limit |= (x == self.lower) & (x > self.parent.least)
+        if self.upper is not None:
+            at_limit |= (x == self.upper) & (x < self.parent.greatest)
         inner = [one._replace(holds=one.holds | at_limit) for one in self.parent.requirements(x)]
         advice = " (record a censored value as its limit)"
         own = Bounded(self.lower, self.upper).requirements(x)
@@ -107,13 +110,9 @@ class IntervalStarts(Support):
         return "start of an interval"
 
     def requirements(self, x: Array) -> list[Requirement]:
-        is_span = x < self.end
+        is_span = (x < self.end) & (x < self.parent.greatest) & (self.end > self.parent.least)
         found = [Requirement(VALUE, "at most its interval's end", x <= self.end, x)]
-        found += [one._replace(holds=one.holds | is_span) for one in self.parent.requirements(x)]
-        if self.parent.upper is not None:
-            holds = x <= self.parent.upper
-            found.append(Requirement(VALUE, "at most the largest possible value", holds, x))
-        return found
+        return found + [r._replace(holds=r.holds | is_span) for r in self.parent.requirements(x)]
 
 
 class IntervalCensored(Law):
@@ -137,15 +136,13 @@ class IntervalCensored(Law):
         return IntervalCensored(self.inner.with_operands(arrays), next(arrays))
 
     def requirements(self) -> list[Requirement]:
-        found, least = self.inner.requirements(), self.inner.support.lower
-        if least is not None:
-            wanted = "at least the least possible value"
-            found.append(Requirement("end", wanted, provable(self.end >= least), self.end))
-        return unproved(found)
+        return self.inner.requirements()
 
     def logpdf(self, x: Array) -> Array:
-        mass = log_mass(self.inner, as_float(x), self.end)
-        density = ops.where(x == self.end, self.inner.logpdf(x), mass)
+        is_exact = x == self.end
+        # Infinite ends, where they do not matter, make a costly tail quick.
+        start, end = ops.where(is_exact, -np.inf, x), ops.where(is_exact, np.inf, self.end)
+        density = ops.where(is_exact, self.inner.logpdf(x), log_mass(self.inner, start, end))
         return broadcast(density, broadcast_shapes(x.shape, self.batch_shape))
 
     def sample(self, draws: Draws, batch: Shape) -> np.ndarray:

@@ -119,7 +119,7 @@ class Family:
                 arguments[place] = found.value
                 conditions = []
                 if found.factor is not None:
-                    subject = f"the factor of exp(...) in {self.link.parameter.rstrip('_')}"
+                    subject = f"factor of exp(...) in {self.link.parameter.rstrip('_')}"
                     holds = provable(found.factor >= 0)
                     conditions.append(Requirement(subject, "at least 0", holds, found.factor))
                 return Plain(self.link.family, arguments, conditions)

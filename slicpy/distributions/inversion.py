@@ -29,7 +29,7 @@ def picked(law: Law, draws: Draws, batch: Shape, index: Any) -> tuple[Law, Draws
 def subset(draws: Draws, kept: np.ndarray) -> Draws:
     """Some of the draws that `picked` gave."""
     values = {leaf: value[kept] for leaf, value in draws.values.items()}
-    return Draws(np.count_nonzero(kept), draws.rng, values)
+    return Draws(int(kept.sum()), draws.rng, values)
 
 
 def by_inversion(law: Law, draws: Draws, batch: Shape) -> np.ndarray:

@@ -31,6 +31,10 @@ class Requirement(NamedTuple):
     holds: Array
     shown: Array
 
+    def about(self, name: str) -> Requirement:
+        """A support's condition as one on an argument: "sum of theta", for instance."""
+        return self._replace(subject=self.subject.replace(VALUE, name).removeprefix("the "))
+
 
 class Operand(NamedTuple):
     """An array that a law reads. Its last `rank` axes belong to one event."""
@@ -61,6 +65,14 @@ class Support:
     rank: int = 0
     lower: Array | None = None
     upper: Array | None = None
+
+    @property
+    def least(self) -> Array:
+        return literal(-np.inf) if self.lower is None else self.lower
+
+    @property
+    def greatest(self) -> Array:
+        return literal(np.inf) if self.upper is None else self.upper
 
     def describe(self) -> str:
         """A few words for a table, such as "real", "> 0" or "simplex"."""

@@ -84,7 +84,7 @@ def _widest(bounds: list[Array | None], wider: Callable[..., Array]) -> Array | 
 
 
 def _about_weights(requirements: list[Requirement]) -> list[Requirement]:
-    return [one._replace(subject=one.subject.replace(VALUE, "weights")) for one in requirements]
+    return [requirement.about("weights") for requirement in requirements]
 
 
 def _mixable(component: Any) -> Law:
@@ -214,7 +214,7 @@ class AxisMixture(Law):
         if inner.batch_shape[-1:] != weights.shape[-1:]:
             raise ModelError(
                 f"a mixture has {weights.shape[-1]} weights, so its distribution's arguments need "
-                f"a last axis of that length, not shape {inner.batch_shape}. Or list the components."
+                f"a last axis of that length, not shape {inner.batch_shape}. Or give a list."
             )
         self.batch_shape = broadcast_shapes(weights.shape, inner.batch_shape)[:-1]
         self.event_shape, self.dtype = inner.event_shape, inner.dtype

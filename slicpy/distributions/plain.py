@@ -17,7 +17,7 @@ from slicpy.arrays.movement import broadcast
 from slicpy.arrays.reductions import SUM
 from slicpy.distributions.domains import REAL_VECTOR, SIZE, as_support
 from slicpy.distributions.inversion import by_inversion
-from slicpy.distributions.law import VALUE, Draws, Law, Operand, Requirement
+from slicpy.distributions.law import Draws, Law, Operand, Requirement
 from slicpy.distributions.proofs import is_true, unproved
 from slicpy.errors import ModelError
 
@@ -95,8 +95,8 @@ class Plain(Law):
         found = list(self.conditions)
         for name, argument in self.named.items():
             if isinstance(argument, Array):
-                for one in self.family.domains[name].requirements(argument):
-                    found.append(one._replace(subject=one.subject.replace(VALUE, name.rstrip("_"))))
+                conditions = self.family.domains[name].requirements(argument)
+                found += [condition.about(name.rstrip("_")) for condition in conditions]
         if self.family.requires:
             found += self.family.requires(*self._floats)
         return unproved(found)
@@ -122,12 +122,9 @@ class Plain(Law):
             return super().log_tail(x, above, closed)
         if self.dtype is int:
             x = ops.ceil(x) - 1 if above == closed else ops.floor(x)
-        lower, upper = self.support.lower, self.support.upper
-        if lower is None:
-            none_below = x == -np.inf
-        else:
-            none_below = x < lower if self.dtype is int else x <= lower
-        all_below = x >= (np.inf if upper is None else upper)
+        starts_with_atom = self.dtype is int and self.support.lower is not None
+        none_below = x < self.support.least if starts_with_atom else x <= self.support.least
+        all_below = x >= self.support.greatest
         empty, whole = (all_below, none_below) if above else (none_below, all_below)
         if is_true(empty) or is_true(whole):
             return literal(-np.inf if is_true(empty) else 0.0)

@@ -85,8 +85,7 @@ class Truncated(Limited):
 
     def requirements(self) -> list[Requirement]:
         found = self.inner.requirements()
-        low = literal(-np.inf) if self.support.lower is None else self.support.lower
-        high = literal(np.inf) if self.support.upper is None else self.support.upper
+        low, high = self.support.least, self.support.greatest
         holds = ops.ceil(low) <= high if self.dtype is int else low < high
         if self.lower is not None:
             wanted = "below upper, and leave part of the support"

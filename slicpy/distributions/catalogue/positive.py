@@ -61,7 +61,7 @@ exponential = stan_family(
 
 gamma = stan_family(
     "gamma",
-    lambda x, alpha, beta: (alpha - 1) * log(x) - beta * x + alpha * log(beta) - gammaln(alpha),
+    lambda x, alpha, beta: (alpha - 1) * log(x) - beta * x + alpha * log_of(beta) - gammaln(alpha),
     _positives("alpha", "beta"),
     "positive",
     sampler=lambda rng, size, alpha, beta: np.maximum(
@@ -77,7 +77,7 @@ chi_square = reparameterised(
 
 inv_gamma = stan_family(
     "inv_gamma",
-    lambda x, alpha, beta: -(alpha + 1) * log(x) - beta / x + alpha * log(beta) - gammaln(alpha),
+    lambda x, alpha, beta: -(alpha + 1) * log(x) - beta / x + alpha * log_of(beta) - gammaln(alpha),
     _positives("alpha", "beta"),
     "positive",
     sampler=lambda rng, size, alpha, beta: beta / standard_gamma(rng, size, alpha),

@@ -37,6 +37,7 @@ from slicpy.distributions.catalogue.terms import (
     stan_family,
 )
 from slicpy.distributions.family import Family, Formula
+from slicpy.distributions.links import log_of
 from slicpy.distributions.sampling import scalar_if_single, shifted
 from slicpy.distributions.truncation import log_difference
 
@@ -81,7 +82,7 @@ def located(
 
     return stan_family(
         name,
-        lambda x, *args: standardised(logpdf)(x, *args) - log(split(args)[1]),
+        lambda x, *args: standardised(logpdf)(x, *args) - log_of(split(args)[1]),
         parameters,
         "real",
         sampler=sample,
