@@ -1,29 +1,33 @@
 """Rough nanoseconds for one element in a vector loop. They guide choices and never results."""
 
-from typing import Any
+import functools
+import re
 
-SIMPLE = 0.05
-CHEAP = 4.5 * SIMPLE  # Anything dearer is stored and not computed twice.
+from slicpy.arrays.elementwise import KINDS, Elementwise
+from slicpy.native.builder import Builder, Value
+
+SIMPLE = 0.035
+CHEAP = 6.5 * SIMPLE  # Anything dearer is stored and not computed twice.
+HEAVY = 18 * SIMPLE  # An op this dear is a long chain of instructions that wait for each other.
 GATHER = 0.4
-SCATTER = 0.8
-SCALAR_PENALTY = 6.0
+SCATTER = 0.7
 LOOP = 4.0
 PYTHON_CALL = 10_000.0
-
-_BY_NAME = {
-    **dict.fromkeys(
-        """known constant result add subtract multiply negative square abs sign floor ceil trunc
-        rint where maximum minimum masked_multiply less less_equal greater greater_equal equal
-        not_equal logical_and logical_or logical_xor logical_not to_float to_int to_bool frozen
-        in_range positive_part""".split(),  # noqa: SIM905
-        SIMPLE,
-    ),
-    **dict.fromkeys(["divide", "sqrt", "floor_divide", "remainder", "mantissa", "exponent"], 0.4),
-    **dict.fromkeys(["exp", "expm1", "log", "log1p", "expit", "decay", "sin", "cos", "tanh"], 1.2),
-    "load": GATHER,
-}
-_SPECIAL = 5.0
+_DIVISION = 0.3
+_LIBRARY_CALL = 10.0
 
 
-def cost_of(op: Any) -> float:
-    return _BY_NAME.get(getattr(op, "name", op), _SPECIAL)
+def as_scalar(cost: float) -> float:
+    return min(6 * cost, cost + 6.0)
+
+
+@functools.lru_cache(1024)
+def cost_of(op: Elementwise, *dtypes: type) -> float:
+    """From the instructions of the op's vector form."""
+    code = Builder(lanes=1)
+    op.llvm(*(Value(code, f"%x{k}", KINDS[dtype], True, 0) for k, dtype in enumerate(dtypes)))
+    text = code.finish()
+    instructions = len(re.findall(r"= (?!bitcast|insertelement|shufflevector)", text))
+    divisions = len(re.findall(r"= fdiv|= call .*@llvm\.sqrt", text))
+    calls = len(re.findall(r"%v\d+ = call double @(?!llvm)", text))
+    return instructions * SIMPLE + divisions * _DIVISION + calls * _LIBRARY_CALL

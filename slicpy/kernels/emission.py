@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from slicpy.kernels import costs, rows
+from slicpy.kernels import costs
 from slicpy.kernels.frames import Frame
 from slicpy.kernels.nests import NestWriter
 from slicpy.kernels.schedule import Nest, schedule, size_of
@@ -19,7 +19,6 @@ from slicpy.kernels.terms import (
     PythonCall,
     Recurrence,
     Statement,
-    Term,
     Write,
 )
 from slicpy.native.builder import INT, POINTER
@@ -32,7 +31,9 @@ def emit(program: Program, block: Block, roots: Sequence[Any], frame: Frame) -> 
     lines = []
     for step in steps:
         if isinstance(step, Nest):
-            lines.append(_nest(step, frame))
+            writer = NestWriter(frame, step)
+            writer.write()
+            lines.append(str(writer))
         elif isinstance(step, Write):
             assert isinstance(step.target, Access)
             frame.update(frame.pointer(step.target), frame.value(step.term), step.fold)
@@ -60,24 +61,6 @@ def _clear(steps: Sequence[Statement | Nest], frame: Frame) -> None:
         zero, size = frame.code.constant(0, "i32"), table.number(table.size - start)
         frame.code.invoke("memset", table.address(buffers[0]), zero, size)
         frame.cost += costs.LOOP + (table.size - start) / 64
-
-
-def _nest(nest: Nest, frame: Frame) -> str:
-    terms = nest.terms()
-    keys, groups = rows.choose_keys(nest, terms)
-    plan = rows.by_group(groups, keys) if keys else rows.in_order(nest.inner.length)
-    NestWriter(frame, nest, plan).write()
-    lengths = " x ".join(str(dim.length) for dim in (*nest.outer, nest.inner))
-    grouping = f", in {groups.max() + 1} groups" if keys else ""
-    sinks = ", ".join(map(_describe, nest.writes))
-    return f"loop over {lengths}{grouping}: {len(terms)} terms -> {sinks}"
-
-
-def _describe(write: Write) -> str:
-    if write.fold is None:
-        return "store"
-    is_indexed = not isinstance(write.target, Term) and write.target.gathers
-    return "scatter-add" if is_indexed else write.fold.name
 
 
 def _call(call: Call, frame: Frame) -> str:

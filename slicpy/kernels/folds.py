@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -21,26 +21,22 @@ ADD = Fold("sum", operator.add, 0, operator.add, 0)
 LARGEST = Fold("max", ops.maximum.llvm, -math.inf, ops.maximum.llvm, -math.inf)
 LARGEST_INTEGER = Fold("max", ops.maximum.llvm, -(2**63), ops.maximum.llvm, -(2**63))
 ANY = Fold("max", operator.or_, False, operator.or_, False)
-# Factors lie in [0.75, 2], and a stretch of rows is too short for their product to overflow.
+# Factors lie in [0.75, 2], and a strip of rows is too short for their product to overflow.
 _LOGS = Fold("sum of log", operator.add, 0, operator.mul, 1, elementary.log)
 _LOG1PS = Fold("sum of log1p", operator.add, 0, lambda q, x: q * (x + 1.0) + x, 0, elementary.log1p)
 _DEEPEST_LOGARITHM = 8
+_LONGEST_CHAIN = 6
 
 
-def _internal(name: str, llvm: object) -> Elementwise:
+def _internal(name: str, llvm: Callable[..., Value], arity: int = 1) -> Elementwise:
     """An op that only kernels compute."""
-    return Elementwise(name, NotImplemented, llvm, None)  # type: ignore[arg-type]
-
-
-def _expit(x: Value) -> Value:
-    decay = elementary.decay(x)
-    return (x < 0.0).select(decay, 1.0) / (decay + 1.0)
+    return Elementwise(name, NotImplemented, llvm, *[None] * arity)
 
 
 _decay = _internal("decay", elementary.decay)
-_softplus_excess = _internal("log1p", elementary.softplus_excess)
+_log1p_of_decay = _internal("log1p_of_decay", elementary.log1p_of_decay)
+_expit = _internal("expit", lambda x, decay: (x < 0.0).select(decay, 1.0) / (decay + 1.0), 2)
 _positive_part = _internal("positive_part", lambda x: at_least(x, 0.0))
-_lone_expit = _internal("expit", _expit)
 _mantissa = _internal("mantissa", lambda x: elementary.split_float(x.widen())[0])
 _exponent = _internal("exponent", lambda x: elementary.split_float(x.widen())[1])
 
@@ -49,22 +45,31 @@ def applied(program: Program, op: Elementwise, *args: Term) -> Term:
     """An elementwise op, in parts that a sum can take apart and a gradient can share."""
     apply = program.apply
     if op is ops.softplus:
-        return apply(_positive_part, *args) + apply(_softplus_excess, *args)
+        return apply(_positive_part, *args) + apply(_log1p_of_decay, _decay_of(*args))
+    if op is ops.expit:
+        return apply(_expit, *args, _decay_of(*args))
     if op is ops.logaddexp:
         gap = apply(ops.where, apply(ops.equal, *args), program.constant(0.0), args[0] - args[1])
-        return apply(ops.maximum, *args) + apply(_softplus_excess, gap)
-    return apply(_lone_expit if op is ops.expit else op, *args)
+        return apply(ops.maximum, *args) + apply(_log1p_of_decay, _decay_of(gap))
+    return apply(op, *args)
+
+
+def _decay_of(x: Term) -> Term:
+    return x.program.apply(_decay, x.args[0] if x.op is ops.negative else x)
 
 
 def reduced(program: Program, tile: Tile, axes: Sequence[int], dtype: type, fold: Fold) -> Lowered:
     others = [axis for axis in range(len(tile.dims)) if axis not in axes]
     dims = tuple(tile.dims[axis] for axis in others)
     op = ops.add if fold is ADD else ops.logical_or if fold is ANY else ops.maximum
+    join = functools.partial(program.apply, op)
     grouped = tile.cells.transpose([*others, *axes])
     cells = np.empty(grouped.shape[: len(others)], object)
     for place in np.ndindex(cells.shape):
         terms = list(grouped[(*place, ...)].flat) or [program.constant(dtype(0))]
-        cells[place] = functools.reduce(functools.partial(program.apply, op), terms)
+        # Several short chains, which the processor can overlap.
+        chains = [terms[k : k + _LONGEST_CHAIN] for k in range(0, len(terms), _LONGEST_CHAIN)]
+        cells[place] = functools.reduce(join, [functools.reduce(join, one) for one in chains])
 
     domain = domain_of(tile.dims)
     if domain == domain_of(dims):
@@ -97,8 +102,8 @@ def _split(program: Program, term: Term, domain: Domain, depth: int) -> tuple[Te
     op, zero = term.op, program.constant(0.0)
     if depth == 0 or not domain <= term.dims or not isinstance(op, Elementwise):
         return term, zero
-    if op is _softplus_excess:
-        return zero, program.reduce(program.apply(_decay, *term.args), domain, _LOG1PS)
+    if op is _log1p_of_decay:
+        return zero, program.reduce(term.args[0], domain, _LOG1PS)
     if op is ops.log:
         rest = program.apply(_exponent, *term.args) * program.constant(elementary.LOG_2)
         return rest, program.reduce(program.apply(_mantissa, *term.args), domain, _LOGS)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from slicpy.arrays.elementwise import KINDS, Elementwise
-from slicpy.kernels.costs import SCALAR_PENALTY, cost_of
+from slicpy.kernels.costs import as_scalar
 from slicpy.kernels.table import Table
 from slicpy.kernels.terms import CONSTANT, KNOWN, Access, Buffer, Dim, Fold, Term, ordered
 from slicpy.kernels.tiles import TINY
@@ -36,9 +36,14 @@ class Frame:
         return term.args
 
     def compute(self, term: Term) -> Value:
-        self.cost += SCALAR_PENALTY * cost_of(term.op if term.args else KNOWN)
-        if isinstance(term.op, Elementwise):
-            return term.op.llvm(*[self.values[arg] for arg in term.args])
+        if not isinstance(term.op, Elementwise):
+            return self.leaf(term)
+        value = term.op.llvm(*[self.values[arg] for arg in term.args])
+        if value.depth >= self.floors[-1]:
+            self.cost += as_scalar(term.own_cost)
+        return value
+
+    def leaf(self, term: Term) -> Value:
         if term.op is CONSTANT:
             return self.code.constant(term.source, KINDS[term.dtype])
         if term.op is KNOWN:

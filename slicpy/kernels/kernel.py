@@ -54,7 +54,7 @@ class Kernel:
             if value is not target:
                 tiles.store(program, target, value)
 
-        code = Builder(processor.features)
+        code = Builder(processor.features, lanes=8 if "avx512f" in processor.features else 4)
         table = Table(code)
         frame = Frame(table)
         self._lines = emit(program, program.block, [view.buffer for view in targets], frame)

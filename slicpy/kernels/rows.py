@@ -1,8 +1,8 @@
-"""Cuts the rows of a vector loop into stretches, and may put them in another order.
+"""Cuts the rows of a vector loop into strips, and may put them in another order.
 
-Within a stretch, every vector has the same idle lanes, so masks are applied once after it. Rows
-can also be arranged so that, within a stretch, each lane stays in one group of a known index.
-Gathers and scatter-adds by that index then happen once a stretch and not once a row.
+A strip fits in the nearest cache. All its vectors have the same idle lanes, so a sum is masked
+once, after it. Rows can also be arranged in stretches, along which each lane stays in one group
+of some known indices. Gathers and scatter-adds by those then happen once a stretch, not once a row.
 """
 
 from __future__ import annotations
@@ -14,55 +14,89 @@ import numpy as np
 from slicpy.kernels.costs import GATHER, SCATTER
 from slicpy.kernels.schedule import Nest
 from slicpy.kernels.terms import KNOWN, LOAD, Access, Term
-from slicpy.native.builder import LANES
 
-LONGEST_STRETCH = 512  # in vectors
-_STRETCH_COST = 0.6  # for each of its lanes
+LONGEST_STRIP = 512  # vectors
+_STRETCH_COST = 1.5  # for each of its lanes
+_RUNS_A_GROUP = 1.3
 
 
 @dataclass
 class Rows:
-    """`stretches` has a row for each: its first position, its length, and its busy lanes.
+    """Each row of `strips` has a first and an end position, and the number of busy lanes.
 
-    `order` gives the row at each position, if they are rearranged; an idle lane repeats a row.
-    `keys` are the indices that stay the same along a stretch.
+    If rows are rearranged, `order` gives the row at each position; an idle lane repeats a row.
+    Each row of `stretches` then has a first and an end position and each key's value by lane,
+    and a strip also says where its stretches start and end in that array.
     """
 
-    stretches: np.ndarray
+    strips: np.ndarray
     order: np.ndarray | None = None
     keys: list[Term] = field(default_factory=list)
+    stretches: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), int))
 
 
-def in_order(length: int) -> Rows:
-    whole, longest = length - length % LANES, LONGEST_STRETCH * LANES
-    stretches = [(start, min(longest, whole - start), LANES) for start in range(0, whole, longest)]
+def in_order(length: int, lanes: int, vectors: int) -> Rows:
+    """Strips of this many vectors."""
+    whole, longest = length - length % lanes, vectors * lanes
+    strips = [(start, min(start + longest, whole), lanes) for start in range(0, whole, longest)]
     if whole < length:
-        stretches.append((whole, LANES, length - whole))
-    return Rows(np.array(stretches))
+        strips.append((whole, whole + lanes, length - whole))
+    return Rows(np.array(strips))
 
 
-def by_group(groups: np.ndarray, keys: list[Term]) -> Rows:
-    """Deal each group's rows into runs whose lengths are powers of two, a run to a lane."""
+def by_group(groups: np.ndarray, keys: list[Term], lanes: int, vectors: int) -> Rows:
+    """Strips of about this many vectors, and under twice as many."""
+    firsts, runs, busy = _dealt(np.bincount(groups), lanes, vectors)
+    ends = np.cumsum(runs)
     sorted_rows = np.argsort(groups.astype(np.min_scalar_type(groups.max())), kind="stable")
-    left = np.bincount(groups)
-    ends = np.cumsum(left)
-    positions, lengths = [], []
-    for run in LONGEST_STRETCH >> np.arange(LONGEST_STRETCH.bit_length()):
-        owners = np.repeat(np.arange(len(left)), left // run)
-        owners = owners[: len(owners) - len(owners) % LANES]
-        turn = np.arange(len(owners)) - np.searchsorted(owners, owners)
-        starts = (ends - left)[owners] + turn * run
-        positions.append((starts.reshape(-1, 1, LANES) + np.arange(run)[:, None]).ravel())
-        lengths += [run * LANES] * (len(owners) // LANES)
-        left = left - run * np.bincount(owners, minlength=len(left))
-    busy = [LANES] * len(lengths)
+    order = sorted_rows[(np.repeat(firsts, runs, axis=0) + _counting_within(runs)[:, None]).ravel()]
+    bounds = np.column_stack([ends - runs, ends]) * lanes
+    stretches = np.hstack([bounds, *(key.source[sorted_rows[firsts]] for key in keys)])
+
+    opens_strip = np.diff((ends - runs) // vectors, prepend=-1) > 0
+    opens_strip[-1] |= busy < lanes
+    opening = np.flatnonzero(opens_strip)
+    closing = np.append(opening[1:], len(runs))
+    strips = np.column_stack(
+        [bounds[opening, 0], bounds[closing - 1, 1], opening, opening, closing]
+    )
+    strips[:, 2], strips[-1, 2] = lanes, busy
+    strips[:, 3:] *= stretches.shape[1]
+    return Rows(strips, order, keys, stretches)
+
+
+def _dealt(counts: np.ndarray, lanes: int, longest: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """Deal runs of sorted rows to the lanes, so that all runs of a stretch are equally long.
+
+    Gives each stretch's first rows, its length, and the busy lanes of the last one.
+    """
+    pieces = -(-counts // longest)
+    skipped = _counting_within(pieces) * longest
+    starts = np.repeat(np.cumsum(counts) - counts, pieces) + skipped
+    left = np.minimum(np.repeat(counts, pieces) - skipped, longest)
+    firsts, runs = [], []
+    while left.sum() >= lanes:
+        order = np.argsort(-left, kind="stable")[: np.count_nonzero(left)]
+        starts, left = starts[order], left[order]
+        if len(left) < lanes:
+            half = left[0] // 2
+            left[0] -= half
+            starts, left = np.append(starts, starts[0] + left[0]), np.append(left, half)
+            continue
+        dealt = len(left) - len(left) % lanes
+        firsts.append(starts[:dealt].reshape(-1, lanes).copy())
+        runs.append(left[lanes - 1 : dealt : lanes].copy())
+        starts[:dealt] += np.repeat(runs[-1], lanes)
+        left[:dealt] -= np.repeat(runs[-1], lanes)
     if left.any():
-        last = np.concatenate([np.arange(ends[g] - left[g], ends[g]) for g in np.flatnonzero(left)])
-        positions.append(np.resize(last, LANES))
-        lengths.append(LANES)
-        busy.append(len(last))
-    stretches = np.column_stack([np.cumsum(lengths) - lengths, lengths, busy])
-    return Rows(stretches, sorted_rows[np.concatenate(positions)], keys)
+        firsts.append(np.resize(np.repeat(starts, left) + _counting_within(left), (1, lanes)))
+        runs.append(np.ones(1, int))
+    return np.concatenate(firsts), np.concatenate(runs), int(left.sum()) or lanes
+
+
+def _counting_within(counts: np.ndarray) -> np.ndarray:
+    """[0, 1, 2, 0, 1] for counts of [3, 2]."""
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
 
 
 def choose_keys(nest: Nest, terms: list[Term]) -> tuple[list[Term], np.ndarray]:
@@ -82,7 +116,7 @@ def choose_keys(nest: Nest, terms: list[Term]) -> tuple[list[Term], np.ndarray]:
     groups, best = np.zeros(nest.inner.length, int), 0.0
     for index in sorted(savings, key=lambda index: -savings[index]):
         finer = _refined(groups, index.source)
-        share = np.bitwise_count(np.bincount(finer)).sum() / len(finer)  # of runs among rows
+        share = _RUNS_A_GROUP * (finer.max() + 1) / len(finer)  # of runs among rows
         saved = sum(savings[key] for key in (*keys, index))
         gain = saved * (1 - share) - _STRETCH_COST * share
         # The first choice ignores the data, so that new data seldom need new code.

@@ -38,18 +38,18 @@ class Nest:
     writes: list[Write]
     domain: Domain
     outer: list[Dim] = field(default_factory=list)
-    inner: Dim = Dim(0)
+    inner: Dim = field(init=False)
     reloaded: dict[Term, Term] = field(default_factory=dict)
 
+    def varying(self, items: Sequence[Any]) -> list[Term]:
+        """Those that are terms and vary within the loops, as the loops read them."""
+        found = [term for term in items if isinstance(term, Term) and term.dims & self.domain]
+        return [self.reloaded.get(term, term) for term in found]
+
     def terms(self) -> list[Term]:
-        """The terms that vary within the loops, arguments first."""
-
-        def varying(terms: Sequence[Any]) -> list[Term]:
-            found = [term for term in terms if isinstance(term, Term) and term.dims & self.domain]
-            return [self.reloaded.get(term, term) for term in found]
-
-        roots = varying([need for write in self.writes for need in write.needs])
-        return ordered(roots, lambda term: varying(term.args))
+        """All terms that vary within the loops, arguments first."""
+        roots = self.varying([need for write in self.writes for need in write.needs])
+        return ordered(roots, lambda term: self.varying(term.args))
 
     def accesses(self, terms: list[Term]) -> list[Access]:
         targets = [write.target for write in self.writes if isinstance(write.target, Access)]

@@ -34,6 +34,7 @@ class Table:
         self.starts: dict[Buffer, int] = {}
         self.size = 0
         self.margin = 0  # bytes by which the idle lanes of a vector may overshoot a buffer
+        self._constants: dict[int, int] = {}
         self._addresses: dict[tuple[Buffer, int], int] = {}
 
     def _entry(self, number: float) -> int:
@@ -50,8 +51,10 @@ class Table:
 
     def constants(self, array: np.ndarray) -> Value:
         """A pointer to a C-contiguous array that outlives the code."""
-        self.shared.append(array)
-        return self.number(address_of(array), POINTER)
+        if id(array) not in self._constants:
+            self.shared.append(array)
+            self._constants[id(array)] = self._entry(address_of(array))
+        return self.code.load(self.code.table.offset(self._constants[id(array)]), POINTER)
 
     def start_of(self, buffer: Buffer) -> int:
         """Its place in the workspace, in bytes. Buffers lie in the order of their first mention."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from slicpy.arrays import arithmetic as ops
 from slicpy.arrays.elementwise import Elementwise
-from slicpy.kernels.costs import CHEAP, cost_of
+from slicpy.kernels.costs import CHEAP, GATHER, SIMPLE, cost_of
 from slicpy.native.builder import LANES, Value
 
 CONSTANT, KNOWN, LOAD, RESULT = "constant", "known", "load", "result"
@@ -79,13 +79,19 @@ class Term:
         self.program, self.op, self.dtype, self.source = program, op, dtype, source
         self.args = args
         self.needs: Sequence[Any] = args
-        cost = cost_of(op) if args else 0.0
+        cost = self.own_cost if args else 0.0
         for arg in args:
             if arg.dims:
                 dims = dims | arg.dims if dims and dims is not arg.dims else arg.dims
                 cost += arg.cost
             level = max(level, arg.level)
         self.dims, self.level, self.cost = dims, level, min(cost, 1e6)
+
+    @property
+    def own_cost(self) -> float:
+        if isinstance(self.op, Elementwise):
+            return cost_of(self.op, *[arg.dtype for arg in self.args])
+        return GATHER if self.args else SIMPLE
 
     def equals(self, number: float) -> bool:
         return self.op is CONSTANT and self.source == number
@@ -108,7 +114,7 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """A reduction: `step` runs along a stretch of rows from `start`, `finish` turns the outcome
+    """A reduction: `step` runs along a strip of rows from `start`, `finish` turns the outcome
     into a partial result, and `merge` joins partial results, with `neutral` as its identity."""
 
     name: str
@@ -144,6 +150,12 @@ class Write(Statement):
     target: Access | Term
     term: Term
     fold: Fold | None = None
+
+    def __str__(self) -> str:
+        if self.fold is None:
+            return "store"
+        is_indexed = isinstance(self.target, Access) and self.target.gathers
+        return "scatter-add" if is_indexed else self.fold.name
 
 
 @dataclass(eq=False)

@@ -17,6 +17,7 @@ _PI_PARTS = (3.1415926534682512, 1.2154201012607932e-10, 4.044532497591901e-21)
 _LARGEST_INLINE_ANGLE = 1e6
 # Adding this rounds to an integer, and leaves that integer in the low bits.
 _ROUNDER = 1.5 * 2.0**52
+_HEADROOM = 64  # A power of two that is moved between two factors, so that neither is subnormal.
 _ROOTS_OF_TWO = [2 ** (step / 16) for step in range(16)]
 _KNOT_LOGS = [math.log1p(step / 15) for step in range(16)]
 _KNOT_INVERSES = [15 / (15 + step) for step in range(16)]
@@ -58,10 +59,10 @@ _SIN = (
 )  # fmt: skip
 
 
-def _reduce_by_log_2(x: Value, steps: int = 1) -> tuple[Value, Value, Value]:
-    """x = k log(2) + r with k a multiple of 1 / steps: the bits of k * steps, k, and r."""
-    shifted = x * (1 / LOG_2) + _ROUNDER / steps
-    multiple = shifted - _ROUNDER / steps
+def _reduce_by_log_2(x: Value, steps: int = 1, bias: int = 0) -> tuple[Value, Value, Value]:
+    """x = k log(2) + r with k a multiple of 1 / steps: the bits of k * steps + bias, k, and r."""
+    shifted = x * (1 / LOG_2) + (_ROUNDER + bias) / steps
+    multiple = shifted - (_ROUNDER + bias) / steps
     rest = x - multiple * _LOG_2_PARTS[0] - multiple * _LOG_2_PARTS[1]
     return shifted.reinterpret(), multiple, rest
 
@@ -137,7 +138,11 @@ def log1p(x: Value) -> Value:
 
 def decay(x: Value) -> Value:
     """exp(-|x|), which softplus and expit share, of x and of -x alike."""
-    return _exp_without_overflow(-abs(x))
+    if not x.wide or has_avx512(x):
+        return _exp_without_overflow(-abs(x))
+    bits, _, rest = _reduce_by_log_2(at_least(-abs(x), -746.0), bias=1023 + _HEADROOM)
+    series = [coefficient * 2.0**-_HEADROOM for coefficient in (1.0, 1.0, *_EXP)]
+    return (polynomial(rest, series[1:]) * rest + series[0]) * (bits << 52).reinterpret()
 
 
 def _shared_inverse(x: Value) -> Value:
@@ -154,18 +159,21 @@ def _log1p_by_table(x: Value) -> Value:
 
 
 def softplus_excess(x: Value) -> Value:
-    """log(1 + exp(-|x|))."""
-    small = decay(x)
-    if not x.wide:
+    return log1p_of_decay(decay(x))
+
+
+def log1p_of_decay(small: Value) -> Value:
+    """log1p for arguments from 0 to 1."""
+    if not small.wide:
         return log1p(small)
-    if has_avx512(x):
+    if has_avx512(small):
         return _log1p_by_table(small)
     return _log1p_series(small, small * (small + 1.0) * _shared_inverse(small), _ARTANH_BROAD)
 
 
 def softplus(x: Value) -> Value:
     """log(1 + exp(x))."""
-    return at_least(x, 0.0) + softplus_excess(x)
+    return at_least(x, 0.0) + log1p_of_decay(decay(x))
 
 
 def expit(x: Value) -> Value:
