@@ -2,22 +2,29 @@
 
 from typing import Any
 
-from slicpy.errors import ConvergenceWarning, ModelError, suggestion
+from slicpy.errors import ConvergenceWarning, ModelError, ParseError, suggestion
 from slicpy.glmm import SVI
 from slicpy.inference.fit import Fit
 from slicpy.inference.log_density import log_density, logp
 from slicpy.inference.sampling import sample
 from slicpy.language.inspection import activity
 from slicpy.language.model import Model, do, revise, unpin
+from slicpy.language.text_form import parse, user_functions
 from slicpy.language.vocabulary import (
     CONSTRUCTORS,
     arange,
     array,
+    contrasts,
     distribution,
     eye,
     factor,
+    full,
     input,
+    interaction,
+    labels,
     levels,
+    log1mexp,
+    log_softmax,
     logsumexp,
     ones,
     opaque,

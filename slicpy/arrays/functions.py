@@ -73,6 +73,38 @@ _ALIASES: dict[str, list[Any]] = {
     "trunc": [np.fix],
 }
 
+_FIELDS = {
+    "eigh": ("eigenvalues", "eigenvectors"),
+    "qr": ("Q", "R"),
+    "slogdet": ("sign", "logabsdet"),
+    "svd": ("U", "S", "Vh"),
+}
+
+
+def _sections(ary: Any, indices_or_sections: Any, axis: Any = 0) -> int | None:
+    if isinstance(indices_or_sections, list | tuple):
+        return len(indices_or_sections) + 1
+    return indices_or_sections if isinstance(indices_or_sections, int) else None
+
+
+def _unique_parts(ar: Any, *flags: Any, **options: Any) -> int | None:
+    asked = [*flags[:3], *(flag for name, flag in options.items() if name.startswith("return_"))]
+    return 1 + sum(map(bool, asked)) if any(asked) else None
+
+
+_PARTS: dict[str, Callable[..., int | None]] = {
+    "array_split": _sections,
+    "eigh": lambda *args, **kwargs: 2,
+    "meshgrid": lambda *xi, **kwargs: len(xi),
+    "qr": lambda a, mode="reduced": None if mode == "r" else 2,
+    "slogdet": lambda a: 2,
+    "split": _sections,
+    "svd": lambda a, full_matrices=True, compute_uv=True, hermitian=False: (
+        3 if compute_uv else None
+    ),
+    "unique": _unique_parts,
+}
+
 
 def _explained(name: str, lower: Callable[..., Any]) -> Callable[..., Any]:
     """Whatever Python or NumPy objects to in the arguments becomes an error of the model."""
@@ -108,7 +140,8 @@ def _register(name: str, lower: Callable[..., Any], broadcasts: bool) -> None:
     originals = [vars(module).get(name) for module in modules]
     sources = [source for source in originals if source] + _ALIASES.get(name, [])
     source = sources[0] if sources else None
-    FUNCTIONS[name] = Function(name, _explained(name, lower), source, broadcasts)
+    parts, fields = _PARTS.get(name), _FIELDS.get(name, ())
+    FUNCTIONS[name] = Function(name, _explained(name, lower), source, broadcasts, parts, fields)
     BY_SOURCE.update(dict.fromkeys(sources, FUNCTIONS[name]))
 
 

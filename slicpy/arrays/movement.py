@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from slicpy.arrays.array import Array, Op, lifted, literal, node
-from slicpy.arrays.axes import Shape, broadcast_shapes, same_shape, spliced
+from slicpy.arrays.axes import Shape, broadcast_shapes, check_labels, levels_of, same_shape, spliced
 from slicpy.errors import ModelError
 
 
@@ -95,10 +95,14 @@ def concatenate(parts: Sequence[Array], axis: int) -> Array:
     if len(set(others)) > 1 or len({part.ndim for part in parts}) > 1:
         shapes = " and ".join(dict.fromkeys(str(part.shape) for part in parts))
         raise ModelError(f"shapes {shapes} cannot be joined along axis {axis}.")
+    joint = broadcast_shapes(*others)
+    for other in others if any(map(levels_of, joint)) else ():
+        for mine, theirs in zip(joint, other):
+            check_labels(mine, theirs)
     parts = [part for part in parts if part.shape[axis]] or parts[:1]
     if len(parts) == 1:
         return parts[0]
-    joint, length = broadcast_shapes(*others), sum(part.shape[axis] for part in parts)
+    length = sum(part.shape[axis] for part in parts)
     return node(CONCATENATE, parts, (axis,), (*joint[:axis], length, *joint[axis:]), parts[0].dtype)
 
 

@@ -14,7 +14,7 @@ from slicpy.arrays.elementwise import cast, common_dtype
 from slicpy.arrays.gradient import item, pull_back
 from slicpy.arrays.indexing import in_range, positions
 from slicpy.arrays.loop import Body
-from slicpy.arrays.movement import TAKE, broadcast, full, take
+from slicpy.arrays.movement import TAKE, broadcast, full, reshape, take
 from slicpy.arrays.nodes import substitute, topological
 from slicpy.arrays.scan_indices import check_indices
 from slicpy.errors import ModelError
@@ -26,9 +26,7 @@ def scan(
     step: Step, starts: Sequence[Array], sequences: Sequence[Array], backwards: bool = False
 ) -> tuple[list[Array], list[Array]]:
     """Run `step(carries, elements) -> (carries, outputs)`; give the last carries and outputs."""
-    if len({sequence.shape[:1] for sequence in sequences}) != 1 or not sequences[0].shape:
-        shapes = ", ".join(str(sequence.shape) for sequence in sequences)
-        raise ModelError(f"scan needs arrays of one length to run along, not shapes {shapes}.")
+    length = scan_length(sequences)
     elements = [variable("element", one.shape[1:], one.dtype) for one in sequences]
     for _ in range(len(starts) + 2):  # a start of 0 may have to grow into a float array
         carries = [variable("carry", start.shape, start.dtype) for start in starts]
@@ -45,6 +43,8 @@ def scan(
 
     along = dict(zip(elements, sequences))
     roots = _gathered_beforehand([*updates, *outputs], carries, along)
+    read = {elements[0], *topological(roots, lambda n: n.known)}  # one must give the length
+    along = {element: sequence for element, sequence in along.items() if element in read}
     outside = _outside(roots, {*carries, *along})
     constants = {value: variable("constant", value.shape, value.dtype) for value in outside}
     closed = substitute(roots, constants)
@@ -52,20 +52,30 @@ def scan(
     body, inputs = Body(*map(tuple, parts)), [*starts, *along.values(), *outside]
     check_indices(body, inputs, backwards)
     results = results_of(_scan(*inputs, body, backwards))
-    return results[: len(starts)], results[2 * len(starts) :]
+    stacked = [reshape(one, (length, *one.shape[1:])) for one in results[2 * len(starts) :]]
+    return results[: len(starts)], stacked
+
+
+def scan_length(sequences: Sequence[Array]) -> int:
+    if len({sequence.shape[:1] for sequence in sequences}) != 1 or not sequences[0].shape:
+        shapes = ", ".join(str(sequence.shape) for sequence in sequences) or "none"
+        raise ModelError(f"scan needs arrays of one length to run along, not shapes {shapes}.")
+    return broadcast_shapes(*[sequence.shape[:1] for sequence in sequences])[0]
 
 
 def _gathered_beforehand(
     roots: list[Array], carries: list[Array], along: dict[Array, Array]
 ) -> list[Array]:
     """Make `a[element]` one more sequence, or each reverse step would cost the length of `a`."""
-    inside, gathered = {*carries, *along}, {}
+    inside = {*carries, *along}
+    gathered: dict[Array, Array] = {}
     for found in topological(roots, lambda n: n.known):
         if not any(child in inside for child in found.inputs):
             continue
         inside.add(found)
         if found.op is TAKE and found.attrs[0] == 0 and found.inputs[1].op is in_range:
             source, index = found.inputs[0], found.inputs[1].inputs[0]
+            index = gathered.get(index, index)
             if source not in inside and index in along and along[index].known:
                 gathered[found] = variable("element", found.shape, found.dtype)
                 along[gathered[found]] = take(source, positions(along[index], source.shape[0]), 0)
@@ -97,8 +107,7 @@ def _scan(*parts: Any) -> Array:
 
 
 def _steps(loop: Array) -> int:
-    sequences = loop.attrs[0].split(loop.inputs)[1]
-    return broadcast_shapes(*[sequence.shape[:1] for sequence in sequences])[0]
+    return scan_length(loop.attrs[0].split(loop.inputs)[1])
 
 
 def results_of(loop: Array) -> list[Array]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from slicpy.errors import TraceError
+from slicpy.errors import ModelError, TraceError
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,13 +16,17 @@ class Function:
     """A function of the language.
 
     `lower` builds it from array primitives, with the signature of `source`, its NumPy or SciPy
-    original. `broadcasts` says that its array arguments meet element by element.
+    original. `broadcasts` says that its array arguments meet element by element. If it returns a
+    tuple, `parts(*args, **kwargs)` says how long, if the written arguments tell, and `fields`
+    has the names that NumPy gives the parts.
     """
 
     name: str
     lower: Callable[..., Any]
     source: Callable[..., Any] | None = None
     broadcasts: bool = False
+    parts: Callable[..., int | None] | None = None
+    fields: tuple[str, ...] = ()
 
 
 # Both are filled by `functions.py`, which needs this module's classes first.
@@ -79,6 +83,11 @@ class Surface:
 
     def _function(self, source: Any) -> Function:
         function = BY_SOURCE.get(source)
+        if source is np.result_type:  # the first thing that SciPy asks of an array
+            try:
+                self.__array__()
+            except TraceError as error:  # It is also a TypeError, which SciPy would swallow.
+                raise ModelError(error.message, position=error.position) from None
         if function is None:
             self._refuse(_untraceable(_spelling(source)))
         return function
@@ -135,6 +144,12 @@ class Surface:
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other
 
+    def __iter__(self) -> Iterator[Any]:
+        self._refuse(
+            "a traced value cannot be iterated over. Index it, use array operations on the whole "
+            "of it (its length is .shape[0]), or use sl.scan."
+        )
+
     def __pos__(self) -> Self:
         return self
 
@@ -161,10 +176,6 @@ class Surface:
         "for `and`, `or`, `max` and `min`, use &, |, np.maximum and np.minimum."
     )
     __len__ = _refusal("a traced value has no len() yet. Use .shape[0].")
-    __iter__ = _refusal(
-        "a traced value cannot be iterated over. Index it, use array operations on the whole of "
-        "it (its length is .shape[0]), or use sl.scan."
-    )
     sort = fill = put = resize = partition = _refusal(
         "a traced value cannot be changed in place. Make a new one, as np.sort and np.where do."
     )

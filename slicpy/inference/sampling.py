@@ -151,7 +151,11 @@ def _by_nuts(
         arguments = target, start, settings, draws, run_seed, counts[chain], stop, target.retune
         jobs.append(functools.partial(nuts.run_chain, *arguments))
     prepare_sampler(progress)
-    results, interrupted = run_all(jobs, counts, draws, stop, progress)
+    try:
+        results, interrupted = run_all(jobs, counts, draws, stop, progress)
+    except Exception:  # A chain may fail on the NaN that stands in for a user's exception.
+        if all(target.instance.error is None for target in targets):
+            raise
     for target in targets:
         if target.instance.error is not None:
             raise target.instance.error

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import traceback
 from contextvars import Token
+from dataclasses import fields, replace
 from typing import Any
 
-from slicpy.errors import ModelError, suggestion
+from slicpy.errors import ModelError, Position, TraceError, suggestion
 from slicpy.language.binding import checked, with_table, with_values
 from slicpy.language.block import Block
 from slicpy.language.submodels import Application
@@ -13,6 +15,21 @@ from slicpy.language.swaps import Revision, swapped
 from slicpy.model.distribution import Distribution, Tilde, open_block
 from slicpy.model.expr import Expr, as_expr, caller, reference, references
 from slicpy.model.program import Program
+from slicpy.text.printing import program_text
+from slicpy.text.spelling import user_functions
+
+_BOUND_PARTS = [
+    part.name
+    for part in fields(Program)
+    if part.init and part.name not in ("statements", "returns", "lineage")
+]
+
+
+def _is_numpy_refusing_a_size(error: BaseException) -> bool:
+    """`np.zeros(m.n)` puts its own words in the place of the traced value's refusal."""
+    complaint, _, size = str(error).partition(", got ")
+    is_about_size = complaint == "expected a sequence of integers or a single integer"
+    return is_about_size and size.strip("'\"")[:1].isalpha()
 
 
 class Model:
@@ -39,13 +56,18 @@ class Model:
         self._token = open_block.set(self._block)
         return self
 
-    def __exit__(self, kind: type | None, *_: object) -> None:
+    def __exit__(self, kind: type | None, error: BaseException | None, *_: object) -> None:
         assert self._block is not None and self._token is not None
         open_block.reset(self._token)
         block, self._block, self._token = self._block, None, None
         if kind is None:
             program = block.finish()
             self._program = checked(program) if program.values else program
+        elif kind is TypeError and error and _is_numpy_refusing_a_size(error):
+            message = "NumPy cannot take a traced size. Use sl.zeros, sl.ones, sl.full or sl.eye."
+            frame = traceback.extract_tb(error.__traceback__)[0]
+            position = Position(frame.filename, frame.lineno or 0)
+            raise TraceError(message, position=position) from error
 
     def __getattr__(self, name: str) -> Expr:
         if name.startswith("_"):
@@ -110,8 +132,28 @@ class Model:
     def __deepcopy__(self, memo: Any) -> Model:
         return self
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        program = program_of(self)
+        positions = {name: statement.position for name, statement in program.statements.items()}
+        bound = {part: getattr(program, part) for part in _BOUND_PARTS}
+        return _unpickled, (program_text(program), user_functions(program), positions, bound)
+
+    def __str__(self) -> str:
+        """The text form, which `sl.parse` reads. It holds no bound values."""
+        return repr(self) if self._program is None else program_text(self._program)
+
     def __repr__(self) -> str:
         return f"<slicpy.Model of {', '.join(dir(self)) or 'no names yet'}>"
+
+
+def _unpickled(
+    text: str, functions: dict[str, Any], positions: dict[str, Any], bound: dict[str, Any]
+) -> Model:
+    from slicpy.language.parsing import parse_program
+
+    program = parse_program(text, functions, "<text>")
+    statements = {n: replace(s, position=positions.get(n)) for n, s in program.statements.items()}
+    return model_of(replace(program, statements=statements, **bound))
 
 
 def _is_traced(right: Any) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from slicpy.arrays import FUNCTIONS, Array, as_array
+from slicpy.arrays.opaque import opaque_call
 from slicpy.distributions import FAMILIES, Family
 from slicpy.errors import TraceError, suggestion
 from slicpy.model import distribution as nodes
@@ -71,6 +72,21 @@ def per_level(column: Any, by: Any) -> Expr:
     return call(expr.PER_LEVEL, column, by)
 
 
+def contrasts(column: Any, baseline: Any = None) -> Expr:
+    """As `levels`, without the baseline, by default the first. Indexing by that label gives 0."""
+    return call(expr.CONTRASTS, column, *([] if baseline is None else [baseline]))
+
+
+def interaction(*columns: Any) -> Expr:
+    """A column of labels such as "a:b", one for each combination of the columns' values."""
+    return call(expr.INTERACTION, *columns)
+
+
+def labels(names: Any) -> Expr:
+    """A size with these labels, in this order."""
+    return call(expr.LABELS, names)
+
+
 def input(shape: Any = None, dtype: Any = None) -> Expr:
     """Declares an input, whose value is checked when bound. In a shape, None is any length."""
     return call(expr.INPUT, shape=shape, dtype=dtype)
@@ -105,13 +121,16 @@ def _function(name: str, signature: str, doc: str, computes: bool = True) -> Cal
 
 logsumexp = _function("logsumexp", "a, axis=None, keepdims=False", "log(sum(exp(a))), stably.")
 softmax = _function("softmax", "x, axis=-1", "exp(x), scaled to sum to 1 along an axis.")
+log_softmax = _function("log_softmax", "x, axis=-1", "log(softmax(x)), stably.")
+log1mexp = _function("log1mexp", "x", "log(1 - exp(x)) for x <= 0, stably.")
 softplus = _function("softplus", "x", "log(1 + exp(x)), stably.")
 solve_triangular = _function("solve_triangular", "a, b, lower=True", "The x with a @ x = b.")
-take = _function("take", "a, indices, axis=0", "Index along one axis; `a` may be a plain array.")
+take = _function("take", "a, indices, axis=None", "As np.take, but `a` may be a plain array.")
 array = _function("array", "items", "A traced array, from nested lists or a plain array.", False)
 eye = _function("eye", "n", "The identity matrix of a traced size.", False)
 zeros = _function("zeros", "shape", "Zeros of a traced shape.", False)
 ones = _function("ones", "shape", "Ones of a traced shape.", False)
+full = _function("full", "shape, fill_value", "One value, repeated to a traced shape.", False)
 arange = _function("arange", "[start,] stop[, step]", "Evenly spaced, to a traced size.", False)
 segment_sum = _function(
     "segment_sum",
@@ -119,6 +138,10 @@ segment_sum = _function(
     "Sums of `values` by segment: for positions below `n`, or else by label.",
     False,
 )
+
+
+def _ones(arrays: list[Array]) -> list[np.ndarray]:
+    return [np.ones(one.shape) for one in arrays]
 
 
 def opaque(
@@ -132,10 +155,13 @@ def opaque(
 
     @functools.wraps(function)
     def apply(*args: Any, **kwargs: Any) -> Any:
+        if _holds(Array, [*args, *kwargs.values()]):  # inside a user's distribution
+            return opaque_call(function, vjp, args, kwargs, _ones)
         if not _holds(Expr, [*args, *kwargs.values()]):
             return function(*args, **kwargs)
         return call(expr.OPAQUE, wrapped, *args, **kwargs)
 
+    vars(apply).update(opaque=wrapped)
     return apply
 
 
@@ -143,7 +169,7 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], init: Any, xs: Any) -> tup
     """A recurrence along the first axis of `xs`, compiled as a loop.
 
     `step(carry, x)` returns the next carry, and an output or None. The result is the last carry
-    and the stacked outputs. The carry, `xs` and the output may each be a tuple of arrays.
+    and the stacked outputs. The carry, `xs` and the output may each be a tuple or a dict of arrays.
     """
     starts, sequences = _parts(init), _parts(xs)
     carries, elements = ([Expr(expr.ARGUMENT, (), ()) for _ in p] for p in (starts, sequences))
@@ -161,6 +187,8 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], init: Any, xs: Any) -> tup
 
 
 def _parts(tree: Any) -> list[Any]:
+    if isinstance(tree, dict):
+        return _parts(tuple(tree[key] for key in sorted(tree)))
     if isinstance(tree, tuple):
         return [part for item in tree for part in _parts(item)]
     return [] if tree is None else [tree]
@@ -170,8 +198,10 @@ def _like(tree: Any, parts: list[Any]) -> Any:
     remaining = iter(parts)
 
     def rebuilt(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: rebuilt(item[key]) for key in sorted(item)}
         if isinstance(item, tuple):
-            return tuple(map(rebuilt, item))
+            return getattr(item, "_make", tuple)(map(rebuilt, item))
         return None if item is None else next(remaining)
 
     return rebuilt(tree)

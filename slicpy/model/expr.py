@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
+import scipy
 
 from slicpy.arrays import FUNCTIONS
 from slicpy.arrays.nodes import Node, topological
@@ -17,7 +18,8 @@ from slicpy.errors import Position, TraceError, suggestion
 
 LONGEST_INLINE_LIST = 32
 _LIBRARIES = tuple(
-    f"{Path(file).parent.as_posix()}/" for file in (Path(__file__).parent, np.__file__)
+    f"{Path(file).parent.as_posix()}/"
+    for file in (Path(__file__).parent, np.__file__, scipy.__file__)
 )
 
 
@@ -45,6 +47,7 @@ STEP = keyword("step")  # (carries, elements, new carries, outputs): the body of
 SCAN = keyword("scan")  # (step, starts, sequences) -> (*last carries, *outputs)
 OPAQUE = keyword("opaque")  # (Opaque, *args, **kwargs)
 LEVELS, PER_LEVEL, AT = keyword("levels"), keyword("per_level"), keyword("at")
+CONTRASTS, INTERACTION, LABELS = keyword("contrasts"), keyword("interaction"), keyword("labels")
 INPUT, TYPED = keyword("input"), keyword("typed")
 LAW_METHODS = {name: keyword(name) for name in ("logpdf", "logcdf", "logsf")}
 
@@ -55,6 +58,7 @@ class Opaque:
 
     function: Callable[..., Any]
     vjp: Callable[..., Any] | None = None
+    name: str | None = None  # what a text calls it, if not by its own name
 
 
 @dataclass(frozen=True)
@@ -117,9 +121,19 @@ class Expr(Node, Surface):
             )
         value.observe(self, key)
 
+    def __iter__(self) -> Iterator[Expr]:
+        """Only a function that returns a tuple, such as `slogdet`, can be unpacked."""
+        if self.op.parts:
+            args, kwargs = self.arguments()
+            if count := self.op.parts(*args, **kwargs):
+                return (self[number] for number in range(count))
+        return super().__iter__()
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        if name in self.op.fields:
+            return self[self.op.fields.index(name)]
         known = [method for method in dir(type(self)) if not method.startswith("_")]
         raise AttributeError(
             f"A traced value is a NumPy array, and has no '{name}'. {suggestion(name, known)}"
@@ -160,6 +174,8 @@ def template(function: Function, args: Any, kwargs: Any) -> tuple[list[Expr], tu
             return slice(hold(value.start), hold(value.stop), hold(value.step))
         if isinstance(value, list | tuple) and not _is_long_and_plain(value):
             return (list if isinstance(value, list) else tuple)(map(hold, value))
+        if function is OPAQUE and not _is_array_like(value):
+            return value
         if isinstance(value, type | np.dtype):
             return np.dtype(value).name.rstrip("0123456789")
         if isinstance(value, Opaque):
@@ -171,6 +187,11 @@ def template(function: Function, args: Any, kwargs: Any) -> tuple[list[Expr], tu
         return _Slot(len(inputs) - 1)
 
     return inputs, (tuple(map(hold, args)), {key: hold(value) for key, value in kwargs.items()})
+
+
+def _is_array_like(value: Any) -> bool:
+    kind = type(value)
+    return kind in (list, tuple) or hasattr(kind, "__array__") or hasattr(kind, "_as_argument")
 
 
 def _holds_expr(items: Iterable[Any]) -> bool:

@@ -10,9 +10,9 @@ import numpy as np
 
 from slicpy.arrays import Array, as_array, data, size
 from slicpy.arrays.array import DATA, is_literal
-from slicpy.arrays.axes import Axis, Levels, Shape, levels_of, spliced
+from slicpy.arrays.axes import Axis, Levels, Shape, broadcast_shapes, levels_of, spliced
 from slicpy.arrays.indexing import expanded_key, getitem
-from slicpy.arrays.movement import reshape
+from slicpy.arrays.movement import pad, reshape
 from slicpy.errors import ModelError, first_fault, listing
 from slicpy.model.columns import factorise, read
 
@@ -29,6 +29,13 @@ class Coded:
     @property
     def shape(self) -> Shape:
         return self.codes.shape
+
+
+@dataclass(frozen=True, eq=False)
+class Contrasts(Levels):
+    """Levels without their baseline. `whole` is the axis of the baseline, and then of these."""
+
+    whole: Axis
 
 
 def name_of(value: Any) -> str:
@@ -56,7 +63,11 @@ class Labeller:
     def __init__(self) -> None:
         self._coded: dict[Any, Coded] = {}
         self._levels: dict[Coded, Axis] = {}
+        self._contrasts: dict[tuple[Levels, int], Axis] = {}
+        self._interactions: dict[tuple[Coded, ...], Coded] = {}
         self._positions: dict[tuple[Coded, Levels], Array] = {}
+        # For an element of a scan's sequence: that sequence, and the number of the step.
+        self.in_steps: dict[Array | Coded, tuple[Array | Coded, Array]] = {}
 
     def coded(self, column: Any) -> Coded:
         column = as_column(column)
@@ -83,8 +94,40 @@ class Labeller:
     def levels(self, column: Any) -> Array:
         return size(self.axis(column))
 
+    def contrasts(self, column: Any, baseline: Any = None) -> Array:
+        levels, first = self.axis(column).tag, 0
+        if baseline is not None:
+            wanted = self.coded(baseline).categories
+            first = int(locate(wanted, levels.labels)[0]) if len(wanted) == 1 else -1
+            if first < 0:
+                raise ModelError(f"the baseline {listing(wanted)} is not among {describe(levels)}.")
+        if (levels, first) not in self._contrasts:
+            others = np.delete(levels.labels, first)
+            whole = Levels(np.concatenate([levels.labels[[first]], others]), levels.name)
+            tag = Contrasts(others, levels.name, Axis(len(others) + 1, whole))
+            self._contrasts[levels, first] = Axis(len(others), tag)
+        return size(self._contrasts[levels, first])
+
+    def interaction(self, *columns: Any) -> Coded:
+        parts = tuple(map(self.coded, columns))
+        if len(parts) < 2 or len({part.shape for part in parts}) > 1:
+            raise ModelError("interaction needs two or more columns with the same rows.")
+        if parts not in self._interactions:
+            codes, texts = parts[0].codes.value, _as_texts(parts[0].categories)
+            for part in parts[1:]:
+                count = len(part.categories)
+                pairs, codes = factorise(codes * count + part.codes.value)
+                texts = texts[pairs // count] + ":" + _as_texts(part.categories)[pairs % count]
+            name = ":".join(part.name for part in parts)
+            shape = broadcast_shapes(*(part.shape for part in parts))
+            self._interactions[parts] = Coded(data(codes, name, shape), texts, name)
+        return self._interactions[parts]
+
     def positions(self, column: Any, levels: Levels) -> Array:
         """Where each of a column's labels lies on an axis."""
+        if isinstance(column, Array | Coded) and column in self.in_steps:
+            sequence, step = self.in_steps[column]
+            return getitem(self.positions(sequence, levels), step)
         coded = self.coded(column)
         if (coded, levels) not in self._positions:
             found = locate(coded.categories, levels.labels)[coded.codes.value]
@@ -141,8 +184,10 @@ class Labeller:
         held = {data(0): item for item in items if isinstance(item, Array | Coded)}
         stand_ins = iter(held)
         key = tuple(next(stand_ins) if isinstance(i, Array | Coded) else i for i in items)
+        expanded = expanded_key(key, x.ndim)
+        x = _with_baselines(x, expanded)
         lengths, entries = iter(x.shape), []
-        for entry in expanded_key(key, x.ndim):
+        for entry in expanded:
             length = None if entry is None else next(lengths)
             is_index = isinstance(entry, Array) and length is not None
             entries.append(self._entry(held[entry], length) if is_index else entry)  # type: ignore[arg-type]
@@ -187,6 +232,29 @@ class Labeller:
         column, wanted = self.coded(element), self.coded(test_elements)
         present = wanted.categories[wanted.codes.value.ravel()]
         return data(locate(column.categories, present) >= 0)[column.codes]
+
+
+def labels(names: Any) -> Array:
+    """`sl.labels`: a size whose labels are given in order."""
+    column = Labeller().coded(names)
+    if len(column.shape) != 1 or len(np.unique(column.codes.value)) != column.shape[0]:
+        raise ModelError("labels needs a list of labels in which none is repeated.")
+    return size(Axis(int(column.shape[0]), Levels(column.categories[column.codes.value], "")))
+
+
+def _as_texts(labels: np.ndarray) -> np.ndarray:
+    """1.0 and 1 are one label. Colons are escaped, so that joined labels stay distinct."""
+    plain = [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels.tolist()]
+    return np.array([str(x).replace("\\", "\\\\").replace(":", "\\:") for x in plain], object)
+
+
+def _with_baselines(x: Array, entries: list[Any]) -> Array:
+    """With a zero for the baseline on each axis of contrasts that is indexed by label."""
+    for axis, entry in enumerate(entry for entry in entries if entry is not None):
+        levels = levels_of(x.shape[axis])
+        if isinstance(entry, Array) and isinstance(levels, Contrasts):
+            x = pad(x, axis, range(1, levels.whole), levels.whole)
+    return x
 
 
 def _is_text(labels: np.ndarray) -> bool:

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from slicpy.arrays import Array, as_array, cast, data, topological
+from slicpy.arrays import Array, as_array, cast, data, size, topological
 from slicpy.arrays.axes import Shape, levels_of, normal_axis
 from slicpy.arrays.composites import as_shape
+from slicpy.arrays.composites.shapes import arange
 from slicpy.arrays.indexing import static
 from slicpy.arrays.opaque import opaque_call
-from slicpy.arrays.scan import scan
+from slicpy.arrays.scan import scan, scan_length
 from slicpy.distributions.law import Law, Requirement
 from slicpy.errors import ModelError, blame, first_fault, listing
 from slicpy.model.distribution import FACTOR, FamilyCall
 from slicpy.model.expr import CONSTANT, LAW_METHODS, REFERENCE, STEP, Expr, Opaque
-from slicpy.passes.labels import Coded, Labeller, as_column, check_labels, name_of
+from slicpy.passes.labels import Coded, Labeller, as_column, check_labels, labels, name_of
 
 Scope = MutableMapping[Expr, Any]
 
@@ -51,9 +52,12 @@ class Lowering:
             "levels": labeller.levels,
             "per_level": labeller.per_level,
             "at": labeller.at,
+            "contrasts": labeller.contrasts,
+            "interaction": labeller.interaction,
+            "labels": labels,
             "getitem": self._getitem,
             "take": self._take,
-            "scan": _scan,
+            "scan": self._scan,
             "opaque": self._opaque,
             "input": lambda shape=None, dtype=None: (shape, dtype),
             "typed": checked_type,
@@ -108,7 +112,7 @@ class Lowering:
         if op.name == "segment_sum":
             return op.lower(*self._segments(*args, **kwargs))
         shapes = [numbers(leaf).shape for leaf in leaves if isinstance(leaf, Array | Coded)]
-        if op.broadcasts or op.name in ("stack", "array", "column_stack"):
+        if op.broadcasts or op.name in ("stack", "array", "column_stack", "select"):
             check_labels(shapes + [(len(arg),) for arg in args if op.broadcasts and _is_list(arg)])
         elif op.name in ("matmul", "dot") and len(shapes) == 2 and all(shapes):
             check_labels([shapes[0][-1:], shapes[1][-2:][:1]])
@@ -123,8 +127,12 @@ class Lowering:
             raise ModelError(f"there is no axis {static(key)} in an array with {len(x)} axes.")
         return x[static(key)]
 
-    def _take(self, a: Any, indices: Any, axis: int = 0) -> Any:
+    def _take(self, a: Any, indices: Any, axis: Any = None) -> Any:
         a = as_column(a)
+        if axis is None:
+            a, axis = a if len(a.shape) == 1 else numbers(a).ravel(), 0
+        if isinstance(indices, Array) and indices.dtype is bool and not levels_of(a.shape[axis]):
+            indices = cast(indices, int)  # positions, not a mask
         before = (slice(None),) * normal_axis(axis, len(a.shape))
         return self.labeller.getitem(a, (*before, indices))
 
@@ -143,6 +151,24 @@ class Lowering:
             return results[: len(updates)], results[len(updates) :]
 
         return run
+
+    def _scan(self, step: Any, starts: list[Any], sequences: list[Any]) -> tuple[Array, ...]:
+        """A step counter runs alongside, by which an element that is a label finds its position."""
+        columns = list(map(as_column, sequences))
+        arrays = [one.codes if isinstance(one, Coded) else one for one in columns]
+        counter = arange(size(scan_length(arrays)))
+
+        def run(carried: list[Array], current: list[Array]) -> Any:
+            elements = [
+                replace(column, codes=now) if isinstance(column, Coded) else now
+                for column, now in zip(columns, current)
+            ]
+            for element, column in zip(elements, columns):
+                self.labeller.in_steps[element] = column, current[-1]
+            return step(carried, elements)
+
+        last, outputs = scan(run, list(map(numbers, starts)), [*arrays, counter])
+        return (*last, *outputs)
 
     def _opaque(self, wrapped: Opaque, /, *args: Any, **kwargs: Any) -> Array:
         def plain(arg: Any) -> Any:
@@ -185,11 +211,6 @@ def _constant(value: np.ndarray, position: Any) -> Array | Coded:
         with blame(None, position):
             raise ModelError(f"An array in the block {first_fault(np.isnan(value), value)}.")
     return data(value) if value.dtype.kind in "fiub" else as_column(value)
-
-
-def _scan(step: Any, starts: list[Any], sequences: list[Any]) -> tuple[Array, ...]:
-    last, outputs = scan(step, list(map(numbers, starts)), list(map(numbers, sequences)))
-    return (*last, *outputs)
 
 
 def _law(op: FamilyCall, args: tuple[Any, ...], modifiers: dict[str, Any]) -> SizedLaw:

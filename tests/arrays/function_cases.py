@@ -4,6 +4,7 @@ A case is its source text; its free names are the arrays in `VALUES`, and `sl` h
 that NumPy's protocols cannot dispatch.
 """
 
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -169,7 +170,7 @@ ON_DATA = _cases("""
 
 def as_function(case, sl):
     """The case as a function, and the names of the arrays that it takes."""
-    names = [name for name in compile(case, "case", "eval").co_names if name in VALUES]
+    names = [name for name in VALUES if re.search(rf"(?<![\w.\"]){name}\b(?!=)", case)]
     return eval(
         f"lambda {', '.join(names)}: {case}", {"np": np, "sp": scipy.special, "sl": sl}
     ), names

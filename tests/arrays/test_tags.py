@@ -59,7 +59,14 @@ def test_tags(case, rows):
 
 
 @pytest.mark.parametrize(
-    "product", [np.matmul, np.inner, lambda a, b: np.linalg.solve(np.diag(a), b)]
+    "product",
+    [
+        np.matmul,
+        np.inner,
+        lambda a, b: np.vstack([a, b]),
+        lambda a, b: np.average(a, weights=b),
+        lambda a, b: np.linalg.solve(np.diag(a), b),
+    ],
 )
 def test_different_labels_are_not_paired_by_position(product):
     a, b = (variable(n, (Axis(2, Levels(np.array([n, "z"]), n)),)) for n in ("school", "town"))

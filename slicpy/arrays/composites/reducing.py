@@ -11,7 +11,7 @@ import numpy as np
 from slicpy.arrays import arithmetic as ops
 from slicpy.arrays import movement
 from slicpy.arrays.array import Array, literal, size
-from slicpy.arrays.axes import normal_axes
+from slicpy.arrays.axes import check_labels, normal_axes
 from slicpy.arrays.composites.arguments import as_float, typed
 from slicpy.arrays.composites.by_numpy import on_data, reduced
 from slicpy.arrays.composites.shapes import expand_dims, moveaxis
@@ -89,6 +89,8 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
         if w.ndim != 1 or [x.shape[place] for place in axes] != list(w.shape):
             raise ModelError(f"weights of shape {w.shape} do not fit axis {axis} of {x.shape}.")
         w = expand_dims(w, [place for place in range(x.ndim) if place not in axes])
+    for mine, theirs in zip(x.shape, w.shape):
+        check_labels(mine, theirs)
     weighted = sum_(w * x, axes, keepdims=keepdims)
     return weighted / sum_(movement.broadcast(w, x.shape), axes, keepdims=keepdims)
 
