@@ -38,6 +38,30 @@ class TraceError(ModelError, TypeError):
     """Python was asked for something that a traced value cannot give."""
 
 
+class ParseError(ModelError):
+    """A model's text is wrong at `line` and `column`, which both count from 1."""
+
+    def __init__(
+        self,
+        message: str,
+        name: str | None = None,
+        position: Position | None = None,
+        column: int = 1,
+        excerpt: str = "",
+    ):
+        super().__init__(message, name, position)
+        self.line, self.column, self.excerpt = position.line if position else 1, column, excerpt
+
+    def __str__(self) -> str:
+        file = f"{self.position.file}, " if self.position else ""
+        subject = f"in '{self.name}': " if self.name else ""
+        start = max(0, self.column - 60)
+        shown = "".join(c if c.isprintable() else " " for c in self.excerpt[start : start + 100])
+        pointer = " " * (self.column - 1 - start) + "^"
+        place = f"{file}line {self.line}, column {self.column}"
+        return f"{place}: {subject}{self.message}\n    {shown}\n    {pointer}"
+
+
 class ConvergenceWarning(UserWarning):
     """The draws may not represent the posterior."""
 

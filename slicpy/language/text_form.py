@@ -1,0 +1,43 @@
+"""Reading a model from text, and naming the functions that the text cannot hold."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from slicpy.language import vocabulary
+from slicpy.language.model import Model, model_of, program_of
+from slicpy.model.expr import Opaque
+from slicpy.text import spelling
+
+
+def parse(
+    text: str | bytes | os.PathLike[str], functions: Mapping[str, Any] | None = None
+) -> Model:
+    """Read a model from its text form, as `str(model)` writes it. It has no values bound.
+
+    Args:
+        text: The text itself, or the `Path` of a file that holds it.
+        functions: Your opaque functions and distributions, by the names that the text calls
+            them; `sl.user_functions(model)` gives these. Parsing runs none of them.
+    """
+    from slicpy.language.parsing import parse_program
+
+    file = "<text>"
+    if isinstance(text, os.PathLike):
+        file, text = os.fspath(text), Path(text).read_bytes()
+    if not isinstance(text, str | bytes):
+        raise TypeError(f"sl.parse reads text or a Path, not a {type(text).__name__}.")
+    return model_of(parse_program(text, functions or {}, file))
+
+
+def user_functions(model: Model) -> dict[str, Callable[..., Any]]:
+    """The opaque functions and the distributions of your own that a model uses, by name."""
+    return {
+        name: vocabulary.opaque(record.function, record.vjp)
+        if isinstance(record, Opaque)
+        else vocabulary.constructor(record)
+        for name, record in spelling.user_functions(program_of(model)).items()
+    }
