@@ -15,14 +15,13 @@ from slicpy.errors import ModelError, nearest
 from slicpy.inference.chains import prepare_sampler, run_all
 from slicpy.inference.convergence import warn_if_unreliable
 from slicpy.inference.fit import Fit
-from slicpy.inference.posterior import Posterior
+from slicpy.inference.posterior import posterior_of
 from slicpy.inference.starts import Init, given_for, starting_point
 from slicpy.language.model import Model, program_of
-from slicpy.model.program import Program, remembered
+from slicpy.model.program import Program
 from slicpy.passes.activity import classify, outcomes
 from slicpy.passes.resolve import Resolved, resolve, unused_columns
 
-posterior_of = remembered(Posterior)
 DEFAULT_METHOD = nuts.NUTS()
 
 
@@ -140,7 +139,7 @@ def _by_nuts(
     progress: bool,
 ) -> Fit:
     chains, draws = shape
-    posterior = posterior_of(resolved.program)
+    posterior = posterior_of(resolved.program, settings.chosen_rewrites)
     generated_seed, *chain_seeds = seed.spawn(chains + 1)
     stop, counts = np.zeros(1, np.int64), np.zeros((chains, 2), np.int64)
     targets, jobs = [posterior.target(stop) for _ in range(chains)], []

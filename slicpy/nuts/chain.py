@@ -47,7 +47,7 @@ def run_chain(
         start: A point where the density and its gradient are finite.
         progress: int64[2], to which warm-up iterations and draws are added as they finish.
         stop: int64[1]. Once it is not 0, the draws finished so far are returned.
-        retune: Called at the ends of a few warm-up windows, to change coordinates.
+        retune: Called at the end of each warm-up window, to change coordinates.
         warm: The adaptation of a similar posterior. If it fits, warm-up is very short.
     """
     dim = len(target.position)

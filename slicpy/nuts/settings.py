@@ -1,9 +1,11 @@
 """The sampler's settings, as users give them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Integral, Real
 
 METRICS = ("auto", "diagonal", "dense", "low_rank")
+REWRITES = ("collapse", "qr", "centre")
 DEPTH_LIMIT = 30
 
 
@@ -16,12 +18,21 @@ class NUTS:
         target_accept: The mean acceptance that the step size aims for. Higher takes smaller steps.
         max_depth: A trajectory has at most `2**max_depth - 1` steps.
         metric: "diagonal", "dense", "low_rank", or "auto" to choose by gain against cost.
+        rewrites: True for all, False for none, or some of "collapse", "qr" and "centre".
+            They change the speed and never the posterior.
     """
 
     warmup: int | None = None
     target_accept: float = 0.8
     max_depth: int = 10
     metric: str = "auto"
+    rewrites: bool | Collection[str] = True
+
+    @property
+    def chosen_rewrites(self) -> frozenset[str]:
+        if isinstance(self.rewrites, bool):
+            return frozenset(REWRITES if self.rewrites else ())
+        return frozenset([self.rewrites] if isinstance(self.rewrites, str) else self.rewrites)
 
     def __post_init__(self) -> None:
         if self.warmup is not None and not (_is_whole(self.warmup) and self.warmup >= 0):
@@ -41,6 +52,11 @@ class NUTS:
         if not (isinstance(self.metric, str) and self.metric in METRICS):
             choices = ", ".join(map(repr, METRICS))
             raise ValueError(f"metric is {self.metric!r}; give one of {choices}.")
+        is_known = isinstance(self.rewrites, bool | Collection)
+        if not (is_known and self.chosen_rewrites <= set(REWRITES)):
+            raise ValueError(
+                f"rewrites is {self.rewrites!r}; give True, False, or some of {list(REWRITES)}."
+            )
 
 
 def _is_whole(value: object) -> bool:

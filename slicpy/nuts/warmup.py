@@ -26,7 +26,6 @@ FIRST_DEPTH = 5  # Long trajectories are wasted on a metric that is about to be 
 SETTLED_SLOWDOWN = 1.5
 # Effective draws of the slowest coordinate in a window. A random walk has about 1.5.
 DRIFTING, MIXING = 0.8, 5.0
-RETUNES = 6
 NOMINAL_DRAWS = 1000  # what a better metric is assumed to pay off over
 LONG_TRAJECTORY = 250  # the steps assumed of a chain that is held at its depth limit
 
@@ -73,7 +72,6 @@ class Warmup:
 
     def __init__(self, walker: Walker, settings: NUTS, costs: Costs, retune: Retune | None) -> None:
         self.walker, self.settings, self.costs, self.retune = walker, settings, costs, retune
-        self.retunes_left = RETUNES
         self.length = FIRST_WINDOW
         self.depth = min(FIRST_DEPTH, settings.max_depth)
         self.in_bulk = 0  # iterations since the chain arrived in the posterior's bulk
@@ -148,8 +146,7 @@ class Warmup:
         evidence = self._weigh(positions, gradients)
         # A chain can also slide along a ridge, with no trend in its log density.
         drifting = evidence.least_effective < DRIFTING
-        if not climbing and walker.warmup_done > count:
-            evidence = self._retune(evidence, reserve=RETUNES // 2 if arriving or drifting else 0)
+        evidence = self._retune(evidence)
         if climbing or (drifting and not arriving):
             self.in_bulk = 0
         else:
@@ -198,11 +195,9 @@ class Warmup:
         self.walker.kernels.fisher_scales(*draws, scales.ctypes.data, summary.ctypes.data)
         return Evidence(positions, gradients, scales, *summary.tolist())
 
-    def _retune(self, evidence: Evidence, reserve: int) -> Evidence:
-        """Offers the draws to the hook, if more than `reserve` calls are left."""
-        if self.retune is None or self.retunes_left <= reserve:
+    def _retune(self, evidence: Evidence) -> Evidence:
+        if self.retune is None:
             return evidence
-        self.retunes_left -= 1
         result = self.retune(evidence.positions, evidence.gradients)
         if result is None:
             return evidence

@@ -1,0 +1,83 @@
+"""Runs the rewrites on a model's log density, and says which applied."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from slicpy.arrays import Array, substitute, topological, total
+from slicpy.passes.density import Parameterisation, as_written, barriers, terms
+from slicpy.passes.resolve import Resolved
+from slicpy.rewrites.coordinates import Coordinates, with_shared_means_as_fixed
+from slicpy.rewrites.effects import Effect, find_effects, replacements
+from slicpy.rewrites.likelihood import shorter
+
+SMALL_DENSITY = 400  # elements computed for one value
+
+
+class Applied(NamedTuple):
+    rewrite: str
+    name: str
+    note: str
+
+    def __str__(self) -> str:
+        return f"{self.rewrite}: {self.name}: {self.note}"
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What the sampler runs.
+
+    Attributes:
+        coordinates: None if the sampler's are the parameters as written.
+        terms: All but the priors of re-centred effects, in the variables of `coordinates`.
+        log_density: In terms of the sampler's position and the tuning.
+    """
+
+    written: Parameterisation
+    coordinates: Coordinates | None
+    terms: list[Array]
+    log_density: Array
+    applied: list[Applied]
+
+
+def plan(resolved: Resolved, rewrites: frozenset[str]) -> Plan:
+    written, named, walls = as_written(resolved), terms(resolved), barriers(resolved)
+    effects = _effects(resolved, named, walls) if "centre" in rewrites else []
+    replaces = replacements(effects)
+    named = {k: v for k, v in named.items() if k not in {effect.site.name for effect in effects}}
+    rest, applied = [], []
+    for name, term in zip(
+        [*named, *[""] * len(walls)], substitute([*named.values(), *walls], replaces)
+    ):
+        found = None
+        if rewrites & {"collapse", "qr"}:
+            found = shorter(term, "collapse" in rewrites, "qr" in rewrites)
+        rest += found.terms if found else [term]
+        applied += (
+            [Applied(k, name, note) for k, note in found.notes.items()] if found and name else []
+        )
+    if not effects:
+        return Plan(written, None, rest, written.pulled_back(rest), applied)
+
+    given = [
+        t for k, t in named.items() if k in resolved.factors or k in resolved.classes.conditioned
+    ]
+    coordinates = Coordinates(written, effects, substitute(given, replaces))
+    priors = substitute([effect.prior for effect in effects], replaces)
+    log_density = total(substitute(rest + priors, coordinates.values) + coordinates.log_jacobian)
+    for block in coordinates.blocks:
+        note = "centred as far as each group's data warrant"
+        if block.coupling:
+            note += f", and freed of {', '.join(site.name for site in coordinates.fixed)}"
+        applied += [Applied("centre", effect.site.name, note) for effect in block.effects]
+    return Plan(written, coordinates, rest, log_density, applied)
+
+
+def _effects(resolved: Resolved, named: dict[str, Array], walls: list[Array]) -> list[Effect]:
+    effects = find_effects(resolved, named, walls)
+    if effects and not any(effect.is_written_centred for effect in effects):
+        nodes = topological(named.values(), lambda node: node.known)
+        if sum(node.size for node in nodes if not node.known) < SMALL_DENSITY:
+            return []  # It has no funnel, and tuning would take longer than sampling does.
+    return with_shared_means_as_fixed(effects, resolved.parameters)
