@@ -11,7 +11,7 @@ from slicpy.arrays.arithmetic import absorbing_multiply, add, log, masked_multip
 from slicpy.arrays.array import Array, Op, node
 from slicpy.arrays.axes import Shape, spliced
 from slicpy.arrays.elementwise import Elementwise, as_array, cast
-from slicpy.arrays.movement import PAD, concatenate, full, reshape, unbroadcast
+from slicpy.arrays.movement import PAD, concatenate, full, pad, reshape, unbroadcast
 from slicpy.arrays.nodes import topological
 from slicpy.errors import ModelError
 
@@ -112,13 +112,31 @@ def _accumulate(parts: list[Array]) -> Array:
     shape = parts[0].shape
     for axis, by_place in slices.items():
         pieces, end = [], 0
-        for place in sorted(by_place, key=lambda place: place.start):
+        for place, members in _outermost(by_place).items():
             if place.start < end:
-                rest += by_place[place]
+                rest += members
                 continue
             pieces.append(full(spliced(shape, axis, place.start - end), 0.0))
-            pieces.append(_accumulate([part.inputs[0] for part in by_place[place]]))
+            pieces.append(_accumulate([_padded_to(place, part) for part in members]))
             end = place.start + len(place)
         pieces.append(full(spliced(shape, axis, shape[axis] - end), 0.0))
         rest.append(reshape(concatenate(pieces, axis), shape))
     return functools.reduce(add, rest)
+
+
+def _outermost(by_place: dict[range, list[Array]]) -> dict[range, list[Array]]:
+    """In order of their starts. A short slice within the one before is filed under it."""
+    filed: dict[range, list[Array]] = {}
+    outer = range(0)
+    for place in sorted(by_place, key=lambda place: (place.start, -len(place))):
+        is_within = place.start + len(place) <= outer.start + len(outer)
+        if not (filed and is_within and 2 * len(place) <= len(outer)):  # so that nesting is shallow
+            outer = place
+        filed.setdefault(outer, []).extend(by_place[place])
+    return filed
+
+
+def _padded_to(place: range, part: Array) -> Array:
+    axis, own, _ = part.attrs
+    start = own.start - place.start
+    return pad(part.inputs[0], axis, range(start, start + len(own)), len(place))

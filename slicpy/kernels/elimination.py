@@ -11,6 +11,7 @@ import numpy as np
 from slicpy.arrays import arithmetic as ops
 from slicpy.arrays.elementwise import Elementwise
 from slicpy.kernels.terms import Term
+from slicpy.kernels.tiles import mapped
 
 
 def each(rule: Callable[..., np.ndarray], *batches: np.ndarray) -> np.ndarray:
@@ -32,7 +33,7 @@ def _inverse(term: Term) -> Term:
 
 def _nan_if_any(failures: list[Term], cells: np.ndarray) -> np.ndarray:
     failed = functools.reduce(functools.partial(_apply, ops.logical_or), failures)
-    return np.frompyfunc(lambda term: _apply(ops.where, failed, math.nan, term), 1, 1)(cells)
+    return mapped(lambda term: _apply(ops.where, failed, math.nan, term), cells)
 
 
 def cholesky(a: np.ndarray) -> np.ndarray:
@@ -64,12 +65,13 @@ def backward(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def _eliminated(rows: np.ndarray) -> np.ndarray:
     """Gaussian elimination with partial pivoting. Only the upper triangle is meaningful."""
-    rows, choose = rows.copy(), np.frompyfunc(functools.partial(_apply, ops.where), 3, 1)
+    rows = rows.copy()
     for j in range(len(rows)):
         for i in range(j + 1, len(rows)):
             sizes = _apply(ops.absolute, rows[i, j]), _apply(ops.absolute, rows[j, j])
-            swaps, upper, lower = _apply(ops.greater, *sizes), rows[j, j:], rows[i, j:]
-            rows[j, j:], rows[i, j:] = choose(swaps, lower, upper), choose(swaps, upper, lower)
+            choose = functools.partial(_apply, ops.where, _apply(ops.greater, *sizes))
+            upper, lower = rows[j, j:], rows[i, j:]
+            rows[j, j:], rows[i, j:] = mapped(choose, lower, upper), mapped(choose, upper, lower)
         for i in range(j + 1, len(rows)):
             ratio = _apply(ops.masked_multiply, rows[i, j], _inverse(rows[j, j]))
             rows[i, j + 1 :] = rows[i, j + 1 :] - rows[j, j + 1 :] * ratio

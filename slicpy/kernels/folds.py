@@ -12,7 +12,7 @@ import numpy as np
 from slicpy.arrays import arithmetic as ops
 from slicpy.arrays.elementwise import Elementwise
 from slicpy.kernels.terms import Domain, Fold, Program, Term
-from slicpy.kernels.tiles import Lowered, Tile, domain_of, scratch, store
+from slicpy.kernels.tiles import Lowered, Tile, domain_of, mapped, scratch, store
 from slicpy.native import elementary
 from slicpy.native.builder import Value
 from slicpy.native.lanes import at_least
@@ -75,9 +75,7 @@ def reduced(program: Program, tile: Tile, axes: Sequence[int], dtype: type, fold
     if domain == domain_of(dims):
         return Tile(cells, dims)
     if not any(dims):
-        for place in np.ndindex(cells.shape):
-            cells[place] = _total(program, cells[place], domain, fold)
-        return Tile(cells, dims)
+        return Tile(mapped(lambda term: _total(program, term, domain, fold), cells), dims)
 
     target = scratch(program, Tile(cells, dims).shape, dtype, dims)
     assert target.buffer is not None

@@ -49,12 +49,11 @@ class Kernel:
         targets = [tiles.dense(program, one.shape, one.dtype) for one in self.outputs]
         fallbacks: list[Fallback] = []
         lowering = Lowering(program, dict(zip(self.inputs, sources)), fallbacks)
-        lowering.homes = dict(zip(self.outputs, targets))
-        for target, value in zip(targets, lowering.lower(self.outputs)):
-            if value is not target:
-                tiles.store(program, target, value)
+        lowering.lower(self.outputs)
+        for target, output in zip(targets, self.outputs):
+            lowering.put(target, output)
 
-        code = Builder(processor.features, lanes=8 if "avx512f" in processor.features else 4)
+        code = Builder(processor.features, processor.lanes)
         table = Table(code)
         frame = Frame(table)
         self._lines = emit(program, program.block, [view.buffer for view in targets], frame)
@@ -99,7 +98,7 @@ class Instance:
         self._table_address = address_of(self.table)
         if kernel._fallbacks:
             self._callback = _CALLBACK(self._call_python)
-            self.table[0] = ctypes.cast(self._callback, ctypes.c_void_p).value
+            self.table[0] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
 
     def _array(self, place: _Place | np.ndarray) -> np.ndarray:
         if isinstance(place, np.ndarray):

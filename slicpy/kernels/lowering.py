@@ -20,7 +20,7 @@ from slicpy.arrays.scan import SCAN
 from slicpy.errors import ModelError
 from slicpy.kernels import folds, matrices, recurrences, tiles
 from slicpy.kernels.terms import NOWHERE, Program, PythonCall
-from slicpy.kernels.tiles import Dims, Lowered, Tile, View, cells_of, layout
+from slicpy.kernels.tiles import Dims, Lowered, Tile, View, cells_of, layout, mapped
 
 _VIEWS = (movement.BROADCAST, movement.RESHAPE, movement.TRANSPOSE)
 
@@ -40,7 +40,6 @@ class Lowering:
         self, program: Program, values: dict[Array, Any], fallbacks: list[Fallback]
     ) -> None:
         self.program, self.values, self.fallbacks = program, values, fallbacks
-        self.homes: dict[Array, View] = {}  # where a result is wanted, which may save a copy
         self.items: dict[Array, list[Array]] = defaultdict(list)
 
     def nested(self, values: dict[Array, Any]) -> Lowering:
@@ -56,6 +55,21 @@ class Lowering:
             if node not in values:
                 values[node] = self._lower(node)
         return [values[root] for root in roots]
+
+    def put(self, target: View, node: Array, depth: int = 4) -> None:
+        """Store a node. What it joins or reshapes goes straight to its place, without a copy."""
+        if depth and node.size and not node.known:
+            if node.op is movement.CONCATENATE:
+                axis, start = node.attrs[0], 0
+                for part in node.inputs:
+                    place = _along(axis, range(start, start := start + part.shape[axis]))
+                    self.put(target.seen_as(target.array[place]), part, depth - 1)
+                return
+            if node.op is movement.RESHAPE and target.array.flags.c_contiguous:
+                source = node.inputs[0]
+                self.put(target.seen_as(target.array.reshape(source.shape)), source, depth - 1)
+                return
+        tiles.store(self.program, target, self.values[node])
 
     def _lower(self, node: Array) -> Any:
         if node.op is LITERAL:
@@ -78,9 +92,7 @@ def _elementwise(lowering: Lowering, node: Array, *operands: Lowered) -> Tile:
     program, dims, op = lowering.program, layout(node.shape), node.op
     assert isinstance(op, Elementwise)
     columns = [cells_of(program, operand, node.shape, dims) for operand in operands]
-    cells = np.empty(columns[0].shape, object)
-    cells.flat = [folds.applied(program, op, *args) for args in zip(*[c.flat for c in columns])]
-    return Tile(cells, dims)
+    return Tile(mapped(functools.partial(folds.applied, program, op), *columns), dims)
 
 
 def _broadcast(lowering: Lowering, node: Array, x: Lowered) -> Lowered:
@@ -117,12 +129,8 @@ def _concatenate(lowering: Lowering, node: Array, *parts: Lowered) -> Lowered:
     if dims[axis] is None:
         pieces = [cells_of(program, part, part.shape, dims) for part in parts]
         return Tile(np.concatenate(pieces, axis), dims)
-    whole = lowering.homes.get(node) or tiles.dense(program, node.shape, node.dtype)
-    start = 0
-    for part in parts:
-        place = _along(axis, range(start, start + part.shape[axis]))
-        tiles.store(program, whole.seen_as(whole.array[place]), part)
-        start += part.shape[axis]
+    whole = tiles.dense(program, node.shape, node.dtype)
+    lowering.put(whole, node)
     return whole
 
 
@@ -132,17 +140,17 @@ def _indexed(program: Program, view: View, axis: int, index: Lowered, dims: Dims
     joint = spliced(shape, axis, *index.shape)
     spread = view.seen_as(as_strided(view.array, joint, spliced(strides, axis, *[0] * count)))
     aligned = tiles.reshaped(program, index, index.shape + (1,) * (len(shape) - axis - 1))
-    accesses, positions = spread.accesses(dims), cells_of(program, aligned, joint, dims)
-    for place in np.ndindex(accesses.shape):
-        accesses[place] = accesses[place]._replace(gathers=((positions[place], strides[axis]),))
-    return accesses
+    return mapped(
+        lambda access, position: access._replace(gathers=((position, strides[axis]),)),
+        spread.accesses(dims),
+        cells_of(program, aligned, joint, dims),
+    )
 
 
 def _take(lowering: Lowering, node: Array, x: Lowered, index: Lowered) -> Tile:
     program, dims = lowering.program, layout(node.shape)
-    cells = _indexed(program, tiles.in_buffer(program, x), node.attrs[0], index, dims)
-    cells.flat = [program.load(access) for access in cells.flat]
-    return Tile(cells, dims)
+    accesses = _indexed(program, tiles.in_buffer(program, x), node.attrs[0], index, dims)
+    return Tile(mapped(program.load, accesses), dims)
 
 
 def _scatter_add(lowering: Lowering, node: Array, x: Lowered, index: Lowered) -> View:

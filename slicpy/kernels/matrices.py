@@ -12,8 +12,8 @@ from slicpy.arrays import arithmetic as ops
 from slicpy.arrays.array import Array
 from slicpy.arrays.axes import Shape
 from slicpy.kernels import elimination, folds, tiles
-from slicpy.kernels.terms import Call, Dim, Program
-from slicpy.kernels.tiles import TINY, Dims, Lowered, Tile, View, cells_of, layout
+from slicpy.kernels.terms import Call, Dim, Program, Term
+from slicpy.kernels.tiles import TINY, Dims, Lowered, Tile, View, cells_of, layout, mapped
 from slicpy.native.symbols import scipy_symbol
 
 if TYPE_CHECKING:
@@ -104,7 +104,9 @@ def _call(
     symbol = scipy_symbol(f"scipy.linalg.cython_{library}", routine)
     cost = _NANOSECONDS_A_CALL + _NANOSECONDS_A_PRODUCT * work
     for place in np.ndindex(tiles.cell_shape(batch, dims)):
-        passed = [views[one][place] if isinstance(one, View) else one for one in arguments]
+        passed: list[Any] = [
+            views[one][place] if isinstance(one, View) else one for one in arguments
+        ]
         call = Call(program.block, list(needs), tiles.domain_of(dims), symbol, passed, cost)
         for view in written:
             view.buffer.needs.append(call)  # type: ignore[union-attr]
@@ -129,16 +131,18 @@ def _unrolled(program: Program, shape: Shape, a: Lowered) -> tuple[np.ndarray, D
 def _or_nan(program: Program, value: Lowered, status: View, keep: np.ndarray | None = None) -> Tile:
     """The value, zero outside `keep`, and NaN for the matrices on which LAPACK failed."""
     shape, dims, constant = value.shape, layout(value.shape), program.constant
-    cells = np.array(cells_of(program, value, shape, dims))
-    codes = cells_of(program, status, shape, dims)
-    kept = None if keep is None else cells_of(program, View(keep), shape, dims)
-    for place in np.ndindex(cells.shape):
-        term = cells[place]
-        if kept is not None:
-            term = program.apply(ops.where, kept[place], term, constant(0.0))
-        succeeded = program.apply(ops.equal, codes[place], constant(0))
-        cells[place] = program.apply(ops.where, succeeded, term, constant(math.nan))
-    return Tile(cells, dims)
+
+    def masked(is_kept: Term, term: Term) -> Term:
+        return program.apply(ops.where, is_kept, term, constant(0.0))
+
+    def checked(code: Term, term: Term) -> Term:
+        succeeded = program.apply(ops.equal, code, constant(0))
+        return program.apply(ops.where, succeeded, term, constant(math.nan))
+
+    cells = cells_of(program, value, shape, dims)
+    if keep is not None:
+        cells = mapped(masked, cells_of(program, View(keep), shape, dims), cells)
+    return Tile(mapped(checked, cells_of(program, status, shape, dims), cells), dims)
 
 
 def _status(program: Program, shape: Shape) -> View:
@@ -165,6 +169,7 @@ def solve_triangular(
         return Tile(elimination.each(rule, cells, cells_of(program, b, shape, dims)), dims)
     (matrix, flag, step), x = _operand(program, a), _copy(program, b, shape)
     half = "U" if lower == (flag == "N") else "L"
+    arguments: list[Any]
     if columns == 1:
         arguments = [half, "T" if flag == "N" else "N", "N", n, matrix, step, x, 1]
         _call(program, "blas.dtrsv", arguments, [x], n * n)
@@ -201,6 +206,5 @@ def log_abs_det(program: Program, a: Lowered) -> Lowered:
         dims = layout(shape[:-1])
         view = factors.seen_as(factors.array.diagonal(0, -2, -1))
         diagonal = cells_of(program, view, shape[:-1], dims)
-    logs = np.empty(diagonal.shape, object)
-    logs.flat = [program.apply(ops.log, program.apply(ops.absolute, x)) for x in diagonal.flat]
+    logs = mapped(lambda x: program.apply(ops.log, program.apply(ops.absolute, x)), diagonal)
     return folds.reduced(program, Tile(logs, dims), [len(dims) - 1], float, folds.ADD)

@@ -14,7 +14,7 @@ from slicpy.kernels.frames import Frame
 from slicpy.kernels.schedule import Nest, size_of
 from slicpy.kernels.table import aligned_zeros
 from slicpy.kernels.terms import KNOWN, Buffer, Dim, Domain, Fold, Term, Write
-from slicpy.kernels.vectors import VectorFrame
+from slicpy.kernels.vectors import Slot, VectorFrame
 from slicpy.native.builder import INT, Loop, Value
 
 _NUMBERS_A_STRIP = 2048  # so that phases find a strip's data in the nearest cache
@@ -133,7 +133,7 @@ class NestWriter:
         with code.loop(end, stretches.shape[1], start) as loop:
             record = self.table.constants(stretches).offset(loop.index)
             for number, key in enumerate(self.rows.keys):
-                self.frame.columns[key] = record.offset(2 + number * code.lanes)
+                self.frame.columns[key] = Slot(record.offset(2), number)
             running = {w: loop.carry(self._start(w)) for w in phase.writes if w in self.by_loop}
             parts = self._vectors(phase, _field(record, 0), _field(record, 1), running)
             for write, part in parts.items():
@@ -153,21 +153,21 @@ class NestWriter:
 
     def _body(self, phase: phases.Phase, loop: Loop, so_far: Parts) -> Parts:
         """One vector of one phase. Gives what each fold has gathered up to here."""
-        frame, lanes, parts = self.frame, self.code.lanes, {}
+        frame, parts = self.frame, {}
         frame.values, frame.positions[self.inner] = {}, loop.index
         for members, pack in self.packs:
             pointer = self.table.constants(pack)
             pointer = frame.moved_along(pointer, sorted(members[0].dims - {self.inner}), pack)
             pointer = pointer.offset(loop.index * len(members))
-            frame.columns |= {term: pointer.offset(k * lanes) for k, term in enumerate(members)}
+            frame.columns |= {term: Slot(pointer, k) for k, term in enumerate(members)}
         if self.saved:
             count = len(self.saved)
             pointer = self.table.address(self.strip_buffer).offset(self.strip_start * -count)
             pointer = pointer.offset(loop.index * count)
-            places = {term: pointer.offset(k * lanes) for k, term in enumerate(self.saved)}
+            places = {term: Slot(pointer, k) for k, term in enumerate(self.saved)}
             frame.saved = {term: places[term] for term in frame.saved}
             for term in phase.saved:
-                self.code.store(places[term], frame.value(term).widen())
+                self.code.store(places[term].pointer(), frame.value(term).widen())
             frame.saved |= {term: places[term] for term in phase.saved}
         for write in phase.writes:
             value = frame.value(write.term).widen()

@@ -132,9 +132,7 @@ class _State:
         loop.needs += self.starts.flat
 
     def _results(self, dtype: type) -> Tile:
-        cells = np.empty(self.shape, object)
-        cells.flat = [self.program.result(dtype) for _ in range(cells.size)]
-        return Tile(cells, self.dims)
+        return Tile(tiles.mapped(lambda _: self.program.result(dtype), self.starts), self.dims)
 
     def finish(self, update: Lowered) -> None:
         if any(self.dims):

@@ -65,6 +65,9 @@ class Term:
     """
 
     __slots__ = ("args", "cost", "dims", "dtype", "level", "needs", "op", "program", "source")
+    cost: float
+    dims: Domain
+    level: int
 
     def __init__(
         self,
@@ -79,7 +82,7 @@ class Term:
         self.program, self.op, self.dtype, self.source = program, op, dtype, source
         self.args = args
         self.needs: Sequence[Any] = args
-        cost = self.own_cost if args else 0.0
+        cost: float = self.own_cost if args else 0.0
         for arg in args:
             if arg.dims:
                 dims = dims | arg.dims if dims and dims is not arg.dims else arg.dims

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -83,6 +84,12 @@ class Tile:
 Lowered = View | Tile
 
 
+def mapped(function: Callable[..., Any], *arrays: np.ndarray) -> np.ndarray:
+    """A function of each cell of some arrays of one shape."""
+    results = map(function, *[array.flat for array in arrays])
+    return np.fromiter(results, object, arrays[0].size).reshape(arrays[0].shape)
+
+
 def scalar(term: Term) -> Tile:
     return Tile(np.array(term, object), ())
 
@@ -145,10 +152,7 @@ def cells_of(program: Program, value: Lowered, shape: Shape, dims: Dims) -> np.n
     view = value.broadcast(shape)
     if view.buffer is None:
         return _known_cells(program, view, dims)
-    cells = view.accesses(dims)
-    for place in np.ndindex(cells.shape):
-        cells[place] = program.load(cells[place])
-    return cells
+    return mapped(program.load, view.accesses(dims))
 
 
 def _fits(tile: Tile, dims: Dims, bound: Domain) -> bool:

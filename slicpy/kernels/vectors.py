@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from slicpy.arrays.elementwise import KINDS, Elementwise
 from slicpy.kernels import costs
@@ -10,6 +11,16 @@ from slicpy.kernels.frames import Frame, stored_kind
 from slicpy.kernels.schedule import Nest
 from slicpy.kernels.terms import KNOWN, Access, Term, Write
 from slicpy.native.builder import BOOL, BYTE, INT, Value
+
+
+class Slot(NamedTuple):
+    """One of several vectors that lie side by side."""
+
+    first: Value
+    number: int
+
+    def pointer(self, lane: int = 0) -> Value:
+        return self.first.offset(self.number * self.first.code.lanes + lane)
 
 
 class VectorFrame(Frame):
@@ -22,8 +33,8 @@ class VectorFrame(Frame):
     def __init__(self, parent: Frame, nest: Nest, row_numbers: Term | None) -> None:
         super().__init__(parent.table, parent)
         self.parent, self.nest, self.inner, self.row_numbers = parent, nest, nest.inner, row_numbers
-        self.columns: dict[Term, Value] = {}
-        self.saved: dict[Term, Value] = {}
+        self.columns: dict[Term, Slot] = {}
+        self.saved: dict[Term, Slot] = {}
         self.busy_count = self.code.constant(self.code.lanes, INT)
 
     @property
@@ -41,13 +52,15 @@ class VectorFrame(Frame):
         code, kind = self.code, KINDS[term.dtype]
         term = self.nest.reloaded.get(term, term)
         if term in self.saved:
-            return code.reload(self.saved[term], kind, wide=True)
+            return code.reload(self.saved[term].pointer(), kind, wide=True)
         if isinstance(term.op, Elementwise):
             value = term.op.llvm(*[self.values[arg] for arg in term.args])
         elif self.inner not in term.dims:
             return self.leaf(term)
         elif term.op is KNOWN:
-            value = code.load(self.columns[term], stored_kind(term), wide=True).convert(kind)
+            value = code.load(self.columns[term].pointer(), stored_kind(term), wide=True).convert(
+                kind
+            )
         elif self._is_contiguous(term.source):
             value = self.load(self.pointer(term.source), term.source.buffer, wide=True)
         else:
@@ -87,7 +100,7 @@ class VectorFrame(Frame):
     def _index_lanes(self, index: Term) -> list[Value]:
         lanes = range(self.code.lanes)
         if index.op is KNOWN:
-            return [self.code.load(self.columns[index].offset(lane), INT) for lane in lanes]
+            return [self.code.load(self.columns[index].pointer(lane), INT) for lane in lanes]
         value = self.value(index)
         if not self.row_numbers:  # Idle lanes hold anything.
             value = self.busy.select(value, 0)

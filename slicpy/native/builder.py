@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 LANES = 8
 FLOAT, INT, BOOL, POINTER = "double", "i64", "i1", "ptr"
 BYTE = "i8"  # how memory holds a Boolean
+_LONGEST_BLOCK = 250
 _SUFFIX = {FLOAT: "f64", INT: "i64", BOOL: "i1"}
 
 
@@ -343,4 +344,21 @@ class Builder:
 
     def finish(self) -> str:
         head = 'define void @kernel(ptr noalias %table) nounwind "min-legal-vector-width"="512" {'
-        return "\n".join([*self._declarations, head, *self._blocks[0].lines, "ret void", "}"])
+        body = _in_short_blocks(self._blocks[0].lines)
+        return "\n".join([*self._declarations, head, *body, "ret void", "}"])
+
+
+def _in_short_blocks(lines: list[str]) -> list[str]:
+    """LLVM's time is quadratic in a block's length, so a branch that is never taken cuts it."""
+    cut: list[str] = []
+    length, is_cut = 0, False
+    for line in lines:
+        length = 0 if line.endswith(":") else length + 1
+        if length > _LONGEST_BLOCK and "= phi" not in line:
+            name, length, is_cut = f"cut{len(cut)}", 0, True
+            cut.append(
+                f"%{name}.odd = icmp eq ptr %table, inttoptr (i64 {2 * len(cut) + 1} to ptr)"
+            )
+            cut += [f"br i1 %{name}.odd, label %never, label %{name}", f"{name}:"]
+        cut.append(line)
+    return [*cut, "br label %never", "never:"] if is_cut else cut

@@ -20,6 +20,11 @@ class Processor:
     name: str
     features: frozenset[str] = frozenset()
 
+    @property
+    def lanes(self) -> int:
+        """The vector width at which loops over rows run fastest."""
+        return 8 if "avx512f" in self.features else 4
+
 
 @functools.cache
 def host() -> Processor:
