@@ -149,7 +149,16 @@ def _simple_masked(cotangent: Array, partial: Array) -> Array | None:
         return cotangent
     is_safe = is_literal(partial) and np.isfinite(partial.attrs[0])
     is_live = is_literal(cotangent) and cotangent.attrs[0] != 0
-    return cotangent * partial if is_safe or is_live else None
+    if is_safe or is_live:
+        return cotangent * partial
+    # A constant factor moves outside, where it meets the others.
+    if cotangent.op is negative:
+        return -masked_multiply(cotangent.inputs[0], partial)
+    if cotangent.op is multiply and is_literal(cotangent.inputs[0]) and not cotangent.known:
+        factor, rest = cotangent.inputs
+        if 0 < abs(factor.attrs[0]) < np.inf:
+            return factor * masked_multiply(rest, partial)
+    return None
 
 
 def _simple_absorbing(a: Array, b: Array) -> Array | None:

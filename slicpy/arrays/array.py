@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import weakref
 from collections import Counter
@@ -114,7 +115,12 @@ def literal(number: Any) -> Array:
     number = number.item() if isinstance(number, np.generic | np.ndarray) else number
     if isinstance(number, int) and not isinstance(number, bool):
         number = int(number) if abs(number) < 2**63 else float(number)
-    return _shared(repr(number), lambda: _holding(LITERAL, (number,), np.array(number), ()))
+    return _literal(repr(number), number)
+
+
+@functools.lru_cache(maxsize=512)  # keeps the common ones alive; the text tells 0.0 from -0.0
+def _literal(text: str, number: float) -> Array:
+    return _shared(text, lambda: _holding(LITERAL, (number,), np.array(number), ()))
 
 
 def data(value: Any, name: str = "", shape: Shape | None = None) -> Array:

@@ -19,8 +19,13 @@ Typing = Callable[[Sequence[Array]], tuple[Sequence[type], type]]
 
 
 def common_dtype(arrays: Sequence[Array]) -> type:
-    dtypes = {array.dtype for array in arrays}
-    return float if float in dtypes else int if int in dtypes else bool
+    dtype: type = bool
+    for array in arrays:
+        if array.dtype is float:
+            return float
+        if array.dtype is int:
+            dtype = int
+    return dtype
 
 
 def real(args: Sequence[Array]) -> tuple[Sequence[type], type]:

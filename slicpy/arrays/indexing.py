@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from slicpy.arrays.array import DATA, SIZE, Array, data, is_literal, size
+from slicpy.arrays.array import DATA, SIZE, Array, data, is_literal, size, variables_in
 from slicpy.arrays.axes import spliced
 from slicpy.arrays.elementwise import Elementwise, as_array, cast, to_integer
 from slicpy.arrays.movement import reshape, take, transpose, window
@@ -138,7 +138,19 @@ def getitem(x: Any, key: Any) -> Array:
             gathered = [(later - 1, other) for later, other in gathered]
         else:
             gathered.insert(0, (axis, positions(index, length)))
-    return _gather(x, gathered, are_adjacent) if gathered else x
+    result = _gather(x, gathered, are_adjacent) if gathered else x
+    for _, index in gathered:
+        result = _spoilt_if_clamped(result, index)
+    return result
+
+
+def _spoilt_if_clamped(result: Array, index: Array) -> Array:
+    """A kernel cannot raise, so an index that parameters push off its axis rejects the proposal."""
+    if index.op is not in_range or result.dtype is not float or not index.inputs[0].inputs:
+        return result
+    if all(leaf.dtype is not float for leaf in variables_in([index])):
+        return result
+    return result + np.where((index == index.inputs[0]).all(), 0.0, np.nan)
 
 
 def _are_adjacent(key: Any) -> bool:

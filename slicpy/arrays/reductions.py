@@ -31,8 +31,8 @@ def sum_over(x: Array, axes: tuple[int, ...]) -> Array:
         return x
     if x.size == 0:
         return full(shape, x.dtype(0))
-    if x.op is BROADCAST and (total := _sum_of_repeats(x, axes)) is not None:
-        return broadcast(total, shape)
+    if x.op is BROADCAST and (summed := _sum_of_repeats(x, axes)) is not None:
+        return broadcast(summed, shape)
     if not x.known and x.op is negative:
         return -sum_over(x.inputs[0], axes)
     if not x.known and x.op is multiply and not x.inputs[0].shape:

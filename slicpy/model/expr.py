@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from slicpy.errors import Position, TraceError, suggestion
 
 LONGEST_INLINE_LIST = 32
 _LIBRARIES = tuple(
-    f"{Path(file).parent.as_posix()}/"
+    f"{Path(file).parent}{os.sep}"
     for file in (Path(__file__).parent, np.__file__, scipy.__file__)
 )
 
@@ -26,7 +27,7 @@ _LIBRARIES = tuple(
 def caller() -> Position:
     """The line of the user's code that is running now."""
     frame = sys._getframe(1)
-    while frame.f_back and Path(frame.f_code.co_filename).as_posix().startswith(_LIBRARIES):
+    while frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
         frame = frame.f_back
     return Position(frame.f_code.co_filename, frame.f_lineno)
 

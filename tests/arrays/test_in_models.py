@@ -12,7 +12,9 @@ from arrays.function_cases import ON_DATA, REFERENCE, SMOOTH, VALUES, WITHOUT_GR
 
 import slicpy as sl
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::RuntimeWarning", "ignore::slicpy.ConvergenceWarning"
+)
 QUICK = {"draws": 200, "chains": 2, "seed": 1, "progress": False}
 
 
@@ -106,6 +108,15 @@ def test_wrong_arguments_name_the_statement():
         m.wide = np.reshape(m.x, (2, 2))
     with pytest.raises(sl.ModelError, match=r"In 'wide': shape \(3,\) cannot be reshaped"):
         m(x=[1, 2, 3])
+
+
+def test_an_index_that_parameters_push_off_its_axis_rejects_the_proposal():
+    with sl.Model() as m:
+        m.at = ~sl.flat()
+        m.term = ~sl.factor(m.at * m.x[np.floor(m.at)])
+    density = sl.log_density(m(x=[1.0, 2, 3]))
+    assert [density([at])[0] for at in (-0.5, 1.5, 3.5)] == [-np.inf, 3, -np.inf]
+    assert density([2.5])[1] == 3
 
 
 def test_a_check_on_predictions_runs_once_a_draw():

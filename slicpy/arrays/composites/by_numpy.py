@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -43,7 +42,7 @@ def on_data(
         def part(number: int) -> Callable[..., Any]:
             return lambda *values: compute(*values)[number]
 
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        with np.errstate(all="ignore"):
             results = compute(*map(_value_or_ones, call.inputs))
         if isinstance(results, tuple):
             return tuple(

@@ -26,6 +26,8 @@ __all__ = [
     "tensordot", "vdot", "vecdot",
 ]  # fmt: skip
 
+MOST_OPERANDS = 64
+
 
 def matmul(x1: Any, x2: Any) -> Array:
     a, b = as_float(x1), as_float(x2)
@@ -151,6 +153,8 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Array:
 
 def einsum(subscripts: str, *operands: Any, optimize: Any = None) -> Array:
     arrays = as_arrays(operands)
+    if len(arrays) > MOST_OPERANDS:
+        raise ModelError(f"einsum takes at most {MOST_OPERANDS} arrays.")
     inputs, output = _parse(subscripts, arrays)
     terms = _without_stretching([_distinct(x, names) for x, names in zip(arrays, inputs)])
     while len(terms) > 1:
