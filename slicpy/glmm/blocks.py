@@ -23,11 +23,17 @@ def aligned(*shape: int) -> np.ndarray:
     return memory[first : first + size].reshape(shape)
 
 
+def _identity(column: np.ndarray) -> tuple:
+    """The same for two views of the same numbers."""
+    return column.ctypes.data, column.strides, column.dtype
+
+
 class Blocks:
     """Clusters of like size side by side, `LANES` to a block, each padded to its block's longest.
 
-    `planes` has one plane a column: 1 where a slot holds a row, z, x, the offset, and the
-    likelihood's columns. Block b has the slots `bounds[b]:bounds[b + 1]`, lanes varying fastest.
+    The data are planes of slots: 1 where a slot holds a row, z, x, the offset, and the likelihood's
+    columns. Block b has the slots `bounds[b]:bounds[b + 1]`, lanes varying fastest. A row of
+    `planes` has a plane's address, and 0 if it is constant and so holds only one block, else 1.
     """
 
     def __init__(self, design: Design, membership: Membership) -> None:
@@ -42,7 +48,18 @@ class Blocks:
         cuts = np.searchsorted(self.bounds, np.arange(0, self.bounds[-1], _ROWS_A_CHUNK))
         self.chunks = [range(a, b) for a, b in pairwise([*cuts.tolist(), self.count]) if a < b]
         columns = [*design.varying, *design.fixed, design.offset, *design.likelihood.columns]
-        self.planes = aligned(1 + len(columns), int(self.bounds[-1]))
+        distinct = {_identity(column): column for column in columns if column.strides[0]}
+        self._stored = aligned(1 + len(distinct), int(self.bounds[-1]))
+        self._constants = aligned(len(columns), int(self.bounds[1]))
+        planes = dict(zip(distinct, self._stored[1:]))
+        table = [(self._stored.ctypes.data, 1)]
+        for column, constant in zip(columns, self._constants):
+            if column.strides[0]:
+                table.append((planes[_identity(column)].ctypes.data, 1))
+            else:
+                constant[:] = column[0]
+                table.append((constant.ctypes.data, 0))
+        self.planes = np.array(table, np.int64)
 
         def fill(chunk: range) -> None:
             blocks = slice(chunk.start, chunk.stop)
@@ -50,9 +67,9 @@ class Blocks:
             live = within < np.repeat(sizes[blocks], lengths[blocks], axis=0)
             positions = (np.repeat(starts[blocks], lengths[blocks], axis=0) + within) * live
             rows = membership.rows_at(positions.ravel())
-            planes = self.planes[:, self.bounds[chunk.start] : self.bounds[chunk.stop]]
-            planes[0] = live.ravel()
-            for plane, column in zip(planes[1:], columns):
+            stored = self._stored[:, self.bounds[chunk.start] : self.bounds[chunk.stop]]
+            stored[0] = live.ravel()
+            for plane, column in zip(stored[1:], distinct.values()):
                 plane[:] = column[rows]
 
         spread(fill, self.chunks)

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from slicpy.glmm.design import Design
 from slicpy.glmm.kernel import Cholesky, Kernel, Vector, dot, lower_triangle, total
 from slicpy.native import elementary
-from slicpy.native.builder import BOOL, FLOAT, INT, LANES, Loop, Value
+from slicpy.native.builder import BOOL, FLOAT, INT, LANES, POINTER, Loop, Value
 from slicpy.native.lanes import at_least, at_most
 
 _MOST_MODE_STEPS = 200
@@ -46,7 +46,9 @@ class ClusterKernel(Kernel):
         raise NotImplementedError
 
     def _plane(self, number: Value | int) -> Value:
-        return self.array("planes").offset(self.integer("plane") * number + self._first_slot)
+        entry = self.array("planes").offset(number * 2)
+        varies = self.code.load(entry.offset(1), INT)
+        return self.code.load(entry, POINTER).offset(self._first_slot * varies)
 
     def _scratch(self) -> Value:
         """A new plane with room for one block."""
@@ -293,15 +295,21 @@ class DerivativeKernel(IntegralKernel):
             plane = self._moments[0].offset(moments.index * self.integer("longest"))
             is_first = moments.index.equals(0)
             first_row = is_first.select(moments.index, width + (moments.index - 1) * few)
-            with self._upper_triangle(is_first.select(width, few), width) as (a, b):
+            height, needs_ones = is_first.select(width, few), self._has_auxiliary
+            with self._upper_triangle(height, width, 0 if needs_ones else 1) as (a, b):
                 product = self._sum_of_products(self._slots, plane, self._plane(a), self._plane(b))
                 place = ((first_row + a) * width + b) * LANES
                 self.add_to(self.array("moments"), place, product * scale)
 
     @contextmanager
-    def _upper_triangle(self, height: Value, width: Value) -> Iterator[tuple[Value, Value]]:
-        with self.code.loop(height) as row, self.code.loop(width - row.index) as beyond:
-            yield row.index, row.index + beyond.index
+    def _upper_triangle(
+        self, height: Value, width: Value, first_row: int = 0
+    ) -> Iterator[tuple[Value, Value]]:
+        with (
+            self.code.loop(height, start=first_row) as row,
+            self.code.loop(width, start=row.index) as column,
+        ):
+            yield row.index, column.index
 
 
 class DrawKernel(ClusterKernel):

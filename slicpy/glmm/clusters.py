@@ -60,7 +60,6 @@ class Clusters:
             fixed=len(self.design.fixed),
             unit=np.array([self.design.likelihood.unit]),
             planes=self.blocks.planes,
-            plane=self.blocks.planes.shape[1],
             bounds=self.blocks.bounds,
             first_block=chunk.start,
             blocks=len(chunk),

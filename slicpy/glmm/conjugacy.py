@@ -29,9 +29,9 @@ class _Block(NamedTuple):
 
 def _refusal(statement: Statement) -> ModelError:
     return ModelError(
-        "this prior is not conjugate. sl.SVI(correct=False) needs normal fixed effects, and effects "
-        "whose covariance is inv_wishart or whose variances are inv_gamma, all with known "
-        "arguments. The default, sl.SVI(), takes any prior.",
+        "this prior is not conjugate. sl.SVI(correct=False) needs normal fixed effects, and "
+        "effects whose covariance is inv_wishart or whose variances are inv_gamma, all with "
+        "known arguments. The default, sl.SVI(), takes any prior.",
         statement.name,
         statement.position,
     )

@@ -11,15 +11,13 @@ from slicpy.glmm import rule
 from slicpy.glmm.importance import importance_sample
 from slicpy.glmm.marginal import Marginal, NotApproximated, Point
 from slicpy.glmm.schedule import Report
+from slicpy.glmm.skew import NEARLY_QUADRATIC, change_of_curvature, departure, measure_skew
 
 _MOST_NEWTON_STEPS = 100
 _LONGEST_BEND = 1.5  # Of a step in a log SD or the like, where the quadratic model is poor.
 _COSTLY_RULE = 20  # nodes
 # A finer rule may move the mode by this many SDs, and the SDs by this fraction.
 _MODE_AGREEMENT, _SD_AGREEMENT = 0.1, 0.03
-# Changes of the whitened Hessian that imply errors of about 0.05 SD.
-_NEAR_QUADRATIC = 0.1
-_LARGEST_SHIFT, _LARGEST_WIDENING = 0.15, 0.03
 
 
 @dataclass(frozen=True)
@@ -40,13 +38,14 @@ def correct(
     if mode.is_concave and mode.distance < 1:
         centre = centre + mode.step
         reference = _cheaper(marginal, mode)
-        if _is_near_quadratic(marginal, reference, report):
+        distortion = departure(marginal, reference, report)
+        if distortion < NEARLY_QUADRATIC:
             return Correction(centre + normals @ mode.root.T, mode, "laplace")
-        shift, widening = _skew(marginal, reference, report)
-        if np.abs(shift / mode.sds).max() < _LARGEST_SHIFT and widening < _LARGEST_WIDENING:
-            return Correction(centre + shift + normals @ mode.root.T, mode, "skew")
-        if np.linalg.norm(np.linalg.solve(mode.root, shift)) < 2:
-            centre = centre + shift
+        skew = measure_skew(marginal, reference, distortion, normals, report)
+        if skew and skew.is_mild(mode):
+            return Correction(centre + skew.applied_to(normals) @ mode.root.T, mode, "skew")
+        if skew and np.linalg.norm(skew.shift) < 2:
+            centre = centre + mode.root @ skew.shift
     sample = importance_sample(marginal, mode, centre, rng, report)
     if not sample.is_reliable:
         raise NotApproximated(
@@ -95,19 +94,10 @@ def _climb(marginal: Marginal, point: Point, report: Report) -> tuple[Point, boo
             step = step / 3
         else:
             break
-        drift = _change_of_curvature(trial, point) / np.linalg.norm(
-            np.linalg.solve(trial.root, step)
-        )
+        length = float(np.linalg.norm(np.linalg.solve(trial.root, step)))
+        drift = change_of_curvature(trial, point) / length
         point = trial
     return point, False
-
-
-def _change_of_curvature(reference: Point, other: Point) -> float:
-    return float(np.linalg.norm(_whitened_change(reference, other), axis=0).max())
-
-
-def _whitened_change(reference: Point, other: Point) -> np.ndarray:
-    return reference.root.T @ (other.information - reference.information) @ reference.root
 
 
 def _bounded_step(point: Point) -> np.ndarray:
@@ -138,36 +128,4 @@ def _cheaper(marginal: Marginal, mode: Point) -> Point:
     if mode.order ** len(marginal.clusters.design.varying) < _COSTLY_RULE or mode.order < 6:
         return mode
     point = marginal.at(mode.theta, mode.order // 2, mode.modes)
-    return point if point.is_finite and _change_of_curvature(mode, point) < 0.1 else mode
-
-
-def _is_near_quadratic(marginal: Marginal, mode: Point, report: Report) -> bool:
-    """Judged by how the whitened Hessian changes over one SD along all axes at once.
-
-    Under independent signs, the mean square of that change is that of all third derivatives.
-    """
-    size = len(mode.theta)
-    for signs in (np.ones(size), -((-1.0) ** np.arange(size))):
-        report("checking for skew")
-        probe = marginal.at(mode.theta + mode.root @ signs, mode.order, mode.modes)
-        change = _change_of_curvature(mode, probe) if probe.is_finite else math.inf
-        if not _NEAR_QUADRATIC / 3 < change < _NEAR_QUADRATIC:
-            break
-    return change < _NEAR_QUADRATIC
-
-
-def _skew(marginal: Marginal, mode: Point, report: Report) -> tuple[np.ndarray, float]:
-    """The mean's distance from the mode, and an estimate of the largest relative error of an SD."""
-    size, root = len(mode.theta), mode.root
-    slopes, curvatures = np.zeros(size), np.zeros((size, size))
-    for axis in (*root.T, *-root.T):
-        report("measuring skew")
-        probe = marginal.at(mode.theta + axis, mode.order, mode.modes)
-        if not probe.is_finite:
-            return np.zeros(size), np.inf
-        change = _whitened_change(mode, probe)
-        slopes += (probe.gradient - mode.gradient) @ root / 2
-        curvatures += change @ change / 4 - change / 2
-    shift = root @ slopes
-    widenings = np.einsum("ia,ab,ib->i", root, curvatures, root) / (2 * mode.sds**2)
-    return shift, float(np.abs(widenings).max())
+    return point if change_of_curvature(mode, point) < 0.1 else mode

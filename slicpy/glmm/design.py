@@ -54,7 +54,7 @@ class Prior(Protocol):
         """The log prior density, Jacobian included, and the coefficients."""
 
     def gradient(self, thetas: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The gradient of `log prior + weights @ coefficients`."""
+        """The gradient of `log prior + weights @ coefficients`, with a row of weights a theta."""
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ class GraphPrior:
         return _for_each(log_priors, thetas), _for_each(coefficients, thetas)
 
     def gradient(self, thetas: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        values = {self._theta: thetas, self._weights: weights[None]}
+        values = {self._theta: thetas, self._weights: weights}
         return _for_each(evaluate_draws(self._gradient, values)[0], thetas)
 
 

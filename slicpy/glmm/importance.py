@@ -37,7 +37,7 @@ class WeightedSample:
     @property
     def is_reliable(self) -> bool:
         """Among weights that are nearly equal, k describes a tail that does not matter."""
-        is_even = self.effective_size > max(len(self.weights) / 2, 2 * _GOOD_SIZE)
+        is_even = self.effective_size > max(len(self.weights) / 4, 4 * _GOOD_SIZE)
         return is_even or (self.pareto_k < _WORST_K and self.effective_size > _LEAST_SIZE)
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:

@@ -72,16 +72,26 @@ class Marginal:
         self.passes = 0
 
     def at(self, theta: np.ndarray, order: int, modes: np.ndarray) -> Point:
-        self.passes += 1
-        around, widths = _neighbours(theta)
-        log_priors, coefficients = self.prior.evaluate(around)
-        expansion = self.clusters.expand(coefficients[0], order, modes)
-        jacobian = _differences(coefficients, widths)
-        gradients = self.prior.gradient(around, expansion.gradient)
-        hessian = _differences(gradients, widths) + jacobian @ expansion.hessian @ jacobian.T
-        bends = jacobian[:, len(self.clusters.design.fixed) :].any(axis=1)
-        value, information = expansion.value + log_priors[0], -(hessian + hessian.T) / 2
-        return Point(theta, order, value, gradients[0], information, expansion.modes, bends)
+        return self.at_each(theta[None], order, modes)[0]
+
+    def at_each(self, thetas: np.ndarray, order: int, modes: np.ndarray) -> list[Point]:
+        """One pass over the data for each row. The prior is evaluated for all rows at once."""
+        self.passes += len(thetas)
+        arounds, all_widths = zip(*map(_neighbours, thetas))
+        around, count = np.vstack(arounds), len(thetas)
+        log_priors, coefficients = (np.split(one, count) for one in self.prior.evaluate(around))
+        expansions = [self.clusters.expand(own[0], order, modes) for own in coefficients]
+        weights = np.repeat([one.gradient for one in expansions], len(arounds[0]), axis=0)
+        gradients = np.split(self.prior.gradient(around, weights), count)
+        points = []
+        for i, (expansion, widths) in enumerate(zip(expansions, all_widths)):
+            jacobian = _differences(coefficients[i], widths)
+            hessian = _differences(gradients[i], widths) + jacobian @ expansion.hessian @ jacobian.T
+            bends = jacobian[:, len(self.clusters.design.fixed) :].any(axis=1)
+            value, information = expansion.value + log_priors[i][0], -(hessian + hessian.T) / 2
+            derivatives = gradients[i][0], information
+            points.append(Point(thetas[i], order, value, *derivatives, expansion.modes, bends))
+        return points
 
     def values(self, thetas: np.ndarray, order: int, modes: np.ndarray) -> np.ndarray:
         """The log posterior alone, at each row."""

@@ -22,7 +22,7 @@ from slicpy.glmm.variational import (
 
 Report = Callable[[str], None]
 
-_PILOT_CLUSTERS, _PILOT_ROWS_A_CLUSTER = 300, 100
+_PILOT_CLUSTERS, _PILOT_ROWS_A_CLUSTER = 200, 100
 _ROWS_A_TASK = 16_384
 _DISTANCE_LEFT = 0.01  # In the approximation's own SDs.
 
@@ -118,8 +118,8 @@ class Schedule:
     def start(self) -> Approximation:
         """A rough fit for the correction to start from, on no more data than that needs."""
         approximation = self._begin(self._weak_prior())
-        approximation.order, approximation.most_local_steps = 4, 3
-        count = max(_PILOT_CLUSTERS, len(self._shuffled) // 100)
+        approximation.order, approximation.most_local_steps = 4, 2
+        count = max(_PILOT_CLUSTERS, len(self._shuffled) // 200)
         for gain, clusters in self._minibatches(self._shuffled[:count]):
             batch = self._thinned(clusters)
             sums = approximation.visit(batch)
