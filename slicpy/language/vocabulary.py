@@ -11,6 +11,7 @@ import numpy as np
 
 from slicpy.arrays import FUNCTIONS, Array, as_array
 from slicpy.arrays.opaque import opaque_call
+from slicpy.arrays.scan import scan as array_scan
 from slicpy.distributions import FAMILIES, Family
 from slicpy.errors import TraceError, suggestion
 from slicpy.model import distribution as nodes
@@ -172,18 +173,43 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], init: Any, xs: Any) -> tup
     and the stacked outputs. The carry, `xs` and the output may each be a tuple or a dict of arrays.
     """
     starts, sequences = _parts(init), _parts(xs)
+    output_form = None
+
+    def flat_step(carries: list[Any], elements: list[Any]) -> tuple[list[Any], list[Any]]:
+        nonlocal output_form
+        result = step(_like(init, carries), _like(xs, elements))
+        if not (isinstance(result, tuple) and len(result) == 2 and _form(result[0]) == _form(init)):
+            message = "A step must return (carry, output or None), with a carry shaped like `init`."
+            raise TraceError(message, position=caller())
+        output_form = result[1]
+        return _parts(result[0]), _parts(result[1])
+
+    run = _scan_arrays if _holds(Array, [starts, sequences]) else _scan_expressions
+    last, outputs = run(flat_step, starts, sequences)
+    return _like(init, last), _like(output_form, outputs)
+
+
+def _scan_expressions(step: Any, starts: list[Any], sequences: list[Any]) -> tuple[Any, Any]:
     carries, elements = ([Expr(expr.ARGUMENT, (), ()) for _ in p] for p in (starts, sequences))
-    result = step(_like(init, carries), _like(xs, elements))
-    if not (isinstance(result, tuple) and len(result) == 2) or len(_parts(result[0])) != len(
-        starts
-    ):
-        message = "A step must return (carry, output or None), with a carry of the form of `init`."
-        raise TraceError(message, position=caller())
-    updates, outputs = (list(map(as_expr, _parts(part))) for part in result)
+    updates, outputs = (list(map(as_expr, part)) for part in step(carries, elements))
     body = call(expr.STEP, carries, elements, updates, outputs)
     loop = call(expr.SCAN, body, starts, sequences)
     results = [loop[number] for number in range(len(starts) + len(outputs))]
-    return _like(init, results[: len(starts)]), _like(result[1], results[len(starts) :])
+    return results[: len(starts)], results[len(starts) :]
+
+
+def _scan_arrays(step: Any, starts: list[Any], sequences: list[Any]) -> tuple[Any, Any]:
+    """Inside a user's distribution, values are arrays already."""
+
+    def on_arrays(carries: list[Array], elements: list[Array]) -> tuple[list[Array], list[Array]]:
+        updates, outputs = step(carries, elements)
+        return list(map(as_array, updates)), list(map(as_array, outputs))
+
+    return array_scan(on_arrays, list(map(as_array, starts)), list(map(as_array, sequences)))
+
+
+def _form(tree: Any) -> Any:
+    return _like(tree, [0] * len(_parts(tree)))
 
 
 def _parts(tree: Any) -> list[Any]:

@@ -237,6 +237,24 @@ def test_labels_and_a_dict_in_a_scan(teams):
     assert (value, *slopes) == (53, 3, 5)
 
 
+def test_a_step_must_return_the_carry_it_was_given():
+    with pytest.raises(sl.ModelError, match="shaped like `init`"), sl.Model() as m:
+        sl.scan(lambda carry, x: ({"b": x}, None), {"a": 0}, m.x)
+
+
+def test_scan_and_opaque_in_a_users_distribution():
+    def logpdf(x, centre):
+        square = sl.scan(lambda product, _: (product * (x - centre), None), x * 0 + 1, [0, 1])[0]
+        return -sl.opaque(np.cosh)(square)
+
+    custom = sl.distribution("custom", logpdf, parameters={"centre": "real"}, support="real")
+    with sl.Model() as m:
+        m.centre = ~sl.flat()
+        m.y = ~custom(m.centre)
+    value, slope = sl.log_density(m(y=[1.5, 0.5]))([0.5])
+    assert_same([value, *slope], [-np.cosh(1) - 1, 2 * np.sinh(1)], 1e-8)
+
+
 def test_a_wrong_index_in_a_scan_names_its_row():
     with pytest.raises(sl.ModelError, match="'month' is 3 in row 2"):
         smoothing_model()(y=[0.1, 0.2, 0.3], month=[1, 2, 3])
