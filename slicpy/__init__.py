@@ -4,6 +4,7 @@ from typing import Any
 
 from slicpy.errors import ConvergenceWarning, ModelError, ParseError, suggestion
 from slicpy.glmm import SVI
+from slicpy.formulas import formula
 from slicpy.inference.fit import Fit
 from slicpy.inference.log_density import log_density, logp
 from slicpy.inference.sampling import sample

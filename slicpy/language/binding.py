@@ -8,8 +8,8 @@ from typing import Any
 
 from slicpy.arrays.axes import levels_of
 from slicpy.errors import ModelError
-from slicpy.model.columns import check_indexes, read, table_columns
-from slicpy.model.program import Program
+from slicpy.model.columns import as_identifier, check_indexes, read, table_columns
+from slicpy.model.program import Program, remembered
 from slicpy.passes.activity import classify, outcomes
 from slicpy.passes.resolve import resolve_bound
 
@@ -17,10 +17,13 @@ from slicpy.passes.resolve import resolve_bound
 def with_values(program: Program, given: Mapping[str, Any], intervene: bool = False) -> Program:
     """Bind inputs and pin variables, or set them as `sl.do` does."""
     for name in given:
+        if program[name].name != program[name].variable:
+            message = f"a slice takes no value. Bind the whole of '{program[name].variable}'."
+            raise ModelError(message, name)
         if program[name].is_factor:
             raise ModelError("a factor takes no value. Swap it for ~sl.factor(0).", name)
     values = {**program.values, **{name: read(value, name) for name, value in given.items()}}
-    set_by_do = {name for name in given if intervene and not program[name].is_input}
+    set_by_do = set(given) if intervene else set()
     return replace(
         program,
         values=values,
@@ -31,11 +34,23 @@ def with_values(program: Program, given: Mapping[str, Any], intervene: bool = Fa
 
 def with_table(program: Program, table: Any, keywords: Mapping[str, Any]) -> Program:
     """Bind a table's columns to the inputs, outcomes and mediators, then the keywords."""
-    columns = table_columns(table)
+    columns = named_columns(program, table)
     program = _without_replaced_rows(program, columns)
     program = replace(program, columns={**(program.columns or {}), **columns})
     named = [name for name in program.statements if name in columns and name not in keywords]
-    named = [name for name in named if name not in program.intervened]
+    return _bound(program, [name for name in named if name not in program.intervened], keywords)
+
+
+def with_kept_columns(program: Program, names: list[str]) -> Program:
+    """Bind the columns of an earlier table to names that an edit has just brought."""
+    if program.columns is None or not names:
+        return program
+    columns = _with_aliases(program, dict(program.columns))
+    return _bound(replace(program, columns=columns), [n for n in names if n in columns], {})
+
+
+def _bound(program: Program, named: list[str], keywords: Mapping[str, Any]) -> Program:
+    columns = program.columns or {}
     plain = {name for name in named if takes_column(program, name)}
     program = with_values(with_columns(program, [n for n in named if n in plain]), keywords)
     for name in [name for name in named if name not in plain]:
@@ -52,10 +67,31 @@ def with_table(program: Program, table: Any, keywords: Mapping[str, Any]) -> Pro
     return program
 
 
+def named_columns(program: Program, table: Any) -> dict[str, Any]:
+    """A table's columns. One such as "Petal.Width" also serves a model's Petal_Width."""
+    return _with_aliases(program, table_columns(table))
+
+
+def _with_aliases(program: Program, columns: dict[str, Any]) -> dict[str, Any]:
+    for name in [name for name in columns if as_identifier(name) not in columns]:
+        alias = as_identifier(name)
+        if alias in program.statements and takes_column(program, alias):
+            if alias in columns:
+                raise ModelError(f"several columns could be this, such as '{name}'. Rename.", alias)
+            columns[alias] = columns[name]
+    return columns
+
+
 def takes_column(program: Program, name: str) -> bool:
     statement = program[name]
-    is_outcome = name in outcomes(program) and statement.value is None
-    return statement.is_input or is_outcome or name in program.from_table
+    if statement.is_input or name in program.from_table:
+        return True
+    return statement.value is None and name in _outcome_set(program)
+
+
+@remembered
+def _outcome_set(program: Program) -> frozenset[str]:
+    return frozenset(outcomes(program))
 
 
 def with_columns(program: Program, names: Iterable[str]) -> Program:

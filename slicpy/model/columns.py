@@ -61,6 +61,12 @@ def table_columns(table: Any) -> dict[str, Any]:
     return {name: frame[name].to_native() for name in frame.columns}
 
 
+def as_identifier(name: str) -> str:
+    """The name by which a model reads a column: "Petal.Width" is Petal_Width, "2nd" is X2nd."""
+    text = "".join(letter if f"x{letter}".isidentifier() else "_" for letter in name)
+    return text if text.isidentifier() and not text.startswith("_") else f"X{text}"
+
+
 def _copied(value: Any) -> Any:
     if isinstance(value, list):
         return [_copied(row) for row in value] if value and isinstance(value[0], list) else value[:]

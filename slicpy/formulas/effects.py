@@ -1,0 +1,152 @@
+"""The statements of fixed and of group effects, with priors that scale with the data."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from slicpy.errors import ModelError
+from slicpy.formulas.design import INTERCEPT, Design, designs, widenings
+from slicpy.formulas.draft import Draft
+from slicpy.formulas.families import Outcome
+from slicpy.formulas.terms import Grouped, Terms, label
+from slicpy.formulas.variables import Variables
+from slicpy.language import vocabulary as sl
+
+SLOPE_WIDTH = 2.5  # standard deviations of the outcome, for one of the predictor
+LEVEL_WIDTH = 5.0  # the same, for an intercept or a difference between levels
+MOST_CORRELATED = 100
+LAWS = sl.CONSTRUCTORS
+
+
+def added(parts: Iterable[Any]) -> Any:
+    return functools.reduce(operator.add, parts)
+
+
+def _scaled(width: float, outcome_scale: Any, predictor_scale: Any) -> Any:
+    if outcome_scale is None:
+        scale = width
+    else:
+        scale = outcome_scale if width == 1 else width * outcome_scale
+    return scale if predictor_scale is None else scale / predictor_scale
+
+
+def _size(term: Design) -> dict[str, Any]:
+    sizes = term.sizes + ([] if term.width is None else [term.width])
+    return {"n": sizes[0] if len(sizes) == 1 else tuple(sizes)} if sizes else {}
+
+
+def _contribution(term: Design, coefficients: Any) -> Any:
+    if term.factors:
+        keys = tuple(factor.value for factor in term.factors)
+        coefficients = coefficients[keys[0] if len(keys) == 1 else keys]
+    if term.numeric is None:
+        return coefficients
+    if term.width is None:
+        return coefficients * term.numeric
+    return (
+        (coefficients * term.numeric).sum(axis=1) if term.factors else term.numeric @ coefficients
+    )
+
+
+def fixed_effects(variables: Variables, terms: Terms, outcome: Outcome) -> list[Any]:
+    """Each term's part of the linear predictor."""
+    draft, fixed = variables.draft, designs(variables, terms.intercept, terms.terms)
+    constant = next((term for term in fixed if term.spans_constant), None)
+    scale = outcome.scale(centred=constant is not None)
+    widths = dict(zip(map(id, fixed), widenings(draft, fixed, centred=constant is not None)))
+
+    def coefficients(term: Design, location: Any, suffix: str = "") -> Any:
+        width = widths[id(term)] * (SLOPE_WIDTH if term.numeric is not None else LEVEL_WIDTH)
+        prior = LAWS["normal"](location, _scaled(width, scale, term.scale), **_size(term))
+        return draft.define(_name(term) + suffix, ~prior)
+
+    found = {id(term): coefficients(term, 0) for term in fixed if term is not constant}
+    slopes = [term for term in fixed if term.numeric is not None and not term.factors]
+    if constant is not None:
+        # At the predictors' means the prior is easy to state, and the posterior to sample.
+        value = coefficients(constant, outcome.centre(), "_at_means" if slopes else "")
+        for term in slopes:
+            b, x = found[id(term)], term.numeric
+            value = value - (b * x.mean() if term.width is None else x.mean(axis=0) @ b)
+        found[id(constant)] = draft.named(_name(constant), value)
+    return [_contribution(term, found[id(term)]) for term in fixed]
+
+
+def _name(term: Design) -> str:
+    return term.name if term is INTERCEPT else f"b_{term.name}"
+
+
+def group_effects(variables: Variables, grouped: Grouped, outcome: Outcome) -> Any:
+    """One bar's part of the linear predictor."""
+    draft, parts = variables.draft, [variables[tree] for tree in grouped.group]
+    name, group = "_".join(part.name for part in parts), parts[0].value
+    if any(part.width is not None for part in parts):
+        raise ModelError(f"{label(grouped.group)} has several columns, so it cannot be a group.")
+    if len(parts) > 1:
+        values = [part.value for part in parts]
+        group = draft.once(
+            ("group", *grouped.group), lambda: draft.define(name, sl.interaction(*values))
+        )
+    terms = designs(variables, grouped.intercept, grouped.terms)
+    if not grouped.intercept:
+        name = "_".join([name, *(term.name for term in terms)])
+    count = sum(term.count(draft) for term in terms)
+    if count > MOST_CORRELATED:
+        raise ModelError(
+            f"'{name}' has {count:,} correlated effects a group, and may have {MOST_CORRELATED}. "
+            "For independent effects of a factor f within g, write (1 | g:f)."
+        )
+    widths = widenings(draft, terms, centred=False)
+    scale = outcome.scale()
+    widths = [width * (SLOPE_WIDTH if scale is None else 1) for width in widths]
+    scales = [_scaled(width, scale, term.scale) for width, term in zip(widths, terms)]
+    first = terms[0]
+    if count == 1 and not first.factors and first.width is None:
+        sd = draft.define(f"sd_{name}", ~half_t(scales[0]))
+        effects = draft.define(f"r_{name}", ~LAWS["normal"](0, sd, n=sl.levels(group)))
+        return _contribution(first, effects[group])
+    if len(terms) == 1 and len(first.factors) == 1 and first.width is None:
+        effects = _correlated(draft, name, group, first.sizes[0], scales[0])
+        chosen = effects[group, first.factors[0].value]
+        return chosen if first.numeric is None else chosen * first.numeric
+    columns = [column for term, s in zip(terms, scales) for column in _columns(draft, term, s)]
+    labels, values, column_scales = zip(*columns)
+    size = draft.define(f"{name}_terms", sl.labels(list(labels)))
+    effects = _correlated(draft, name, group, size, sl.array(list(column_scales)).reshape(size))
+    return added(
+        effects[group, key] if value is None else effects[group, key] * value
+        for key, value in zip(labels, values)
+    )
+
+
+def half_t(scale: Any, **size: Any) -> Any:
+    return LAWS["student_t"](3, 0, scale, lower=0, **size)
+
+
+def _correlated(draft: Draft, name: str, group: Any, size: Any, scale: Any) -> Any:
+    sd: Any = draft.define(f"sd_{name}", ~half_t(scale, n=size))
+    factor: Any = draft.define(f"L_{name}", ~LAWS["lkj_corr_cholesky"](size, 1))
+    draft.define(f"cor_{name}", factor @ factor.T)
+    law = LAWS["multi_normal_cholesky"](0, sd[:, None] * factor, n=sl.levels(group))
+    return draft.define(f"r_{name}", ~law)
+
+
+def _columns(draft: Draft, term: Design, scale: Any) -> list[tuple[str, Any, Any]]:
+    """The label, the values (None for ones) and the prior's scale of each of a term's columns."""
+    found = []
+    places = [None] if term.width is None else range(term.width)
+    for *levels, place in itertools.product(*map(draft.labels, term.sizes), places):
+        parts = [np.equal(factor.value, level) for factor, level in zip(term.factors, levels)]
+        if term.numeric is not None:
+            parts.append(term.numeric if place is None else term.numeric[:, place])
+        keys = [str(key) for key in (*levels, place) if key is not None]
+        text = f"{term.name}[{', '.join(keys)}]" if keys else term.name
+        value = functools.reduce(operator.mul, parts) if parts else None
+        found.append((text, value, scale if place is None else scale[place]))
+    return found
