@@ -84,8 +84,6 @@ def _log_of_known_form(p: Array) -> Array | None:
         return log1m_of(p.inputs[1])
     if p.op is ops.negative and p.inputs[0].op is ops.expm1:
         return ops.log1mexp(p.inputs[0].inputs[0])
-    if p.op is ops.divide and p.inputs[1].op is ops.exp:  # a rate, from a log link on the mean
-        return ops.log(p.inputs[0]) - p.inputs[1].inputs[0]
     return None
 
 

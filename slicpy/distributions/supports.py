@@ -35,6 +35,11 @@ def bound_text(bound: Array, otherwise: str) -> str:
     return otherwise
 
 
+def _bound_words(bound: Array, role: str) -> str:
+    text = bound_text(bound, role)
+    return f"{role}, '{text}'" if text.isidentifier() and text != "pi" else text
+
+
 def by_bounds(support: Support, build: Callable[[Any, Any], tuple[Array, ...]]) -> list[Array]:
     """`build(lower, upper)` for each element, with None in place of an infinite bound."""
 
@@ -75,13 +80,13 @@ class Bounded(Support):
     def requirements(self, x: Array) -> list[Requirement]:
         found = self._kind(x) if self.parent is None else self.parent.requirements(x)
         if self.lower is not None:
-            low = bound_text(self.lower, "its lower bound")
+            low = _bound_words(self.lower, "its lower bound")
             wanted = f"above {low}" if self.strict else f"at least {low}"
             holds = x > self.lower if self.strict else x >= self.lower
             wanted = "positive" if wanted == "above 0" else wanted
             found.append(Requirement(VALUE, wanted, provable(holds), x))
         if self.upper is not None:
-            high = bound_text(self.upper, "its upper bound")
+            high = _bound_words(self.upper, "its upper bound")
             wanted = f"below {high}" if self.strict else f"at most {high}"
             holds = x < self.upper if self.strict else x <= self.upper
             found.append(Requirement(VALUE, wanted, provable(holds), x))

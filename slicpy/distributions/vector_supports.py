@@ -74,7 +74,10 @@ class Increasing(Vectors):
 
     def requirements(self, x: Array) -> list[Requirement]:
         rises = x > padded(cast(self._vectors(x), float)[..., :-1], before=-np.inf)
-        return [*super().requirements(x), Requirement(VALUE, "increasing", rises, x)]
+        return [
+            *super().requirements(x),
+            Requirement(VALUE, "above the one before it (increasing)", rises, x),
+        ]
 
     def _vectors(self, x: Array) -> Array:
         if not x.ndim:

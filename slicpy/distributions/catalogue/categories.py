@@ -129,14 +129,14 @@ ordered_logistic = _ordinal(
     "ordered_logistic",
     _ordered_logistic_logpdf,
     lambda z: -softplus(-z),
-    lambda rng, size: rng.logistic(size=size),
+    sampling.logistic,
     "How many cutpoints `c` lie below `eta` plus logistic noise.",
 )
 ordered_probit = _ordinal(
     "ordered_probit",
     _ordered_probit_logpdf,
     log_ndtr,
-    lambda rng, size: rng.standard_normal(size),
+    sampling.normal,
     "How many cutpoints `c` lie below `eta` plus normal noise.",
 )
 

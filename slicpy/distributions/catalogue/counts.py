@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import scipy.special
 from numpy.random import Generator
 
 from slicpy.arrays import Array
@@ -43,18 +42,12 @@ def _log_sequence(successes: Array, failures: Array, theta: Array) -> Array:
     return masked_multiply(successes, log_of(theta)) + masked_multiply(failures, log1m_of(theta))
 
 
-def _bernoulli_logit_sample(rng: Generator, size: Shape, alpha: np.ndarray) -> np.ndarray:
-    scaled = rng.random(size)
-    scaled *= 1 + np.exp(-alpha)
-    return scaled < 1
-
-
 bernoulli_logit = stan_family(
     "bernoulli_logit",
     lambda x, alpha: -softplus((1 - 2 * x) * alpha),
     {"alpha": "real"},
     "binary",
-    sampler=_bernoulli_logit_sample,
+    sampler=sampling.bernoulli_logit,
     logcdf=lambda x, alpha: -softplus(alpha),
     logsf=lambda x, alpha: -softplus(-alpha),
     doc="1 with log odds `alpha`.",
@@ -64,7 +57,7 @@ bernoulli = stan_family(
     lambda x, theta: _log_sequence(x, 1 - x, theta),
     {"theta": "probability"},
     "binary",
-    sampler=lambda rng, size, theta: rng.random(size) < theta,
+    sampler=lambda rng, size, theta: sampling.uniform(rng, size) < theta,
     logcdf=lambda x, theta: log1m_of(theta),
     logsf=lambda x, theta: log_of(theta),
     link=Link("theta", undo_expit, bernoulli_logit),
@@ -78,16 +71,12 @@ def _binomial_logit_logpdf(x: Array, trials: Array, alpha: Array) -> Array:
     return rarer * log_odds - trials * softplus(log_odds) + log_choose(trials, x)
 
 
-def _binomial_sample(rng: Generator, size: Shape, trials: np.ndarray, theta: Any) -> np.ndarray:
-    return rng.binomial(trials.astype(int), theta, size)
-
-
 binomial_logit = stan_family(
     "binomial_logit",
     _binomial_logit_logpdf,
     {"N": "count", "alpha": "real"},
     _up_to_trials,
-    sampler=lambda rng, size, n, alpha: _binomial_sample(rng, size, n, scipy.special.expit(alpha)),
+    sampler=sampling.binomial_logit,
     logcdf=lambda x, n, alpha: log_betainc(n - x, x + 1, expit(-alpha), expit(alpha)),
     logsf=lambda x, n, alpha: log_betainc(x + 1, n - x, expit(alpha), expit(-alpha)),
     doc="Successes in `N` trials, with log odds `alpha`.",
@@ -97,7 +86,7 @@ binomial = stan_family(
     lambda x, n, theta: _log_sequence(x, n - x, theta) + log_choose(n, x),
     {"N": "count", "theta": "probability"},
     _up_to_trials,
-    sampler=_binomial_sample,
+    sampler=sampling.binomial,
     logcdf=lambda x, n, theta: log_betainc(n - x, x + 1, 1 - theta, theta),
     logsf=lambda x, n, theta: log_betainc(x + 1, n - x, theta, 1 - theta),
     link=Link("theta", undo_expit, binomial_logit),
@@ -111,7 +100,7 @@ beta_binomial = stan_family(
     ),
     {"N": "count", "alpha": "positive", "beta": "positive"},
     _up_to_trials,
-    sampler=lambda rng, size, n, a, b: _binomial_sample(
+    sampler=lambda rng, size, n, a, b: sampling.binomial(
         rng, size, n, sampling.beta(rng, size, a, b)
     ),
     logcdf=log_beta_binomial_cdf,
@@ -124,7 +113,7 @@ poisson_log = stan_family(
     lambda x, alpha: masked_multiply(x, alpha) - exp(alpha) - gammaln(x + 1),
     {"alpha": "log"},
     "count",
-    sampler=lambda rng, size, alpha: sampling.poisson(rng, size, np.exp(alpha)),
+    sampler=sampling.poisson_log,
     logcdf=lambda x, alpha: log_gammaincc(x + 1, exp(alpha)),
     logsf=lambda x, alpha: log_gammainc(x + 1, exp(alpha)),
     doc="Mean `exp(alpha)`.",

@@ -148,7 +148,7 @@ loglogistic = stan_family(
     _loglogistic_logpdf,
     _positives("alpha", "beta"),
     "positive",
-    sampler=lambda rng, size, alpha, beta: alpha * np.exp(rng.logistic(size=size) / beta),
+    sampler=lambda rng, size, alpha, beta: alpha * np.exp(sampling.logistic(rng, size) / beta),
     logcdf=lambda x, alpha, beta: -softplus(-_log_power(x, beta, alpha)),
     logsf=lambda x, alpha, beta: -softplus(_log_power(x, beta, alpha)),
     doc="Scale `alpha`, shape `beta`.",
@@ -209,7 +209,9 @@ uniform = stan_family(
     lambda x, alpha, beta: -log(beta - alpha),
     {"alpha": "real", "beta": "real"},
     lambda alpha, beta: (alpha, beta),
-    sampler=lambda rng, size, alpha, beta: shifted(rng.random(size), alpha, beta - alpha),
+    sampler=lambda rng, size, alpha, beta: shifted(
+        sampling.uniform(rng, size), alpha, beta - alpha
+    ),
     logcdf=lambda x, alpha, beta: log(x - alpha) - log(beta - alpha),
     logsf=lambda x, alpha, beta: log(beta - x) - log(beta - alpha),
     requires=lambda alpha, beta: [Requirement("beta", "above alpha", provable(beta > alpha), beta)],

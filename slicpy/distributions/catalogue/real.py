@@ -28,6 +28,7 @@ from slicpy.arrays.arithmetic import (
 )
 from slicpy.arrays.axes import Shape
 from slicpy.arrays.special import log_ndtr
+from slicpy.distributions import sampling
 from slicpy.distributions.catalogue.terms import (
     HALF_LOG_2_PI,
     LOG_2,
@@ -38,7 +39,7 @@ from slicpy.distributions.catalogue.terms import (
 )
 from slicpy.distributions.family import Family, Formula
 from slicpy.distributions.links import log_of
-from slicpy.distributions.sampling import scalar_if_single, shifted
+from slicpy.distributions.sampling import shifted
 from slicpy.distributions.truncation import log_difference
 
 MU_SIGMA = {"mu": "real", "sigma": "positive"}
@@ -103,7 +104,7 @@ normal = located(
     "normal",
     MU_SIGMA,
     lambda z: -0.5 * z**2 - HALF_LOG_2_PI,
-    sampler=lambda rng, size: rng.standard_normal(size),
+    sampler=sampling.normal,
     logcdf=log_ndtr,
     quantile=scipy.special.ndtri_exp,
     doc="Mean `mu`, standard deviation `sigma`.",
@@ -149,7 +150,9 @@ student_t = located(
     "student_t",
     {"nu": "positive", **MU_SIGMA},
     _student_t_logpdf,
-    sampler=lambda rng, size, nu: rng.standard_t(scalar_if_single(nu), size),
+    sampler=lambda rng, size, nu: (
+        sampling.normal(rng, size) * sampling.student_t_scale(rng, size, nu)
+    ),
     logcdf=_student_t_logcdf,
     doc="`nu` degrees of freedom, location `mu`, scale `sigma`.",
 )
@@ -178,7 +181,7 @@ logistic = located(
     "logistic",
     MU_SIGMA,
     lambda z: z - 2 * softplus(z),
-    sampler=lambda rng, size: rng.logistic(size=size),
+    sampler=sampling.logistic,
     logcdf=lambda z: -softplus(-z),
     quantile=lambda log_p: log_p - np.log1p(-np.exp(log_p)),
     doc="Location `mu`, scale `sigma`.",
@@ -197,8 +200,8 @@ gumbel = located(
 
 
 def _skew_normal_sample(rng: Generator, size: Shape, alpha: np.ndarray) -> np.ndarray:
-    folded = np.abs(rng.standard_normal(size))
-    return (alpha * folded + rng.standard_normal(size)) / np.hypot(1, alpha)
+    folded = np.abs(sampling.normal(rng, size))
+    return (alpha * folded + sampling.normal(rng, size)) / np.hypot(1, alpha)
 
 
 skew_normal = located(
@@ -251,7 +254,7 @@ exp_mod_normal = stan_family(
     {**MU_SIGMA, "lambda_": "positive"},
     "real",
     sampler=lambda rng, size, mu, sigma, rate: (
-        shifted(rng.standard_normal(size), mu, sigma) + rng.standard_exponential(size) / rate
+        shifted(sampling.normal(rng, size), mu, sigma) + rng.standard_exponential(size) / rate
     ),
     logcdf=lambda x, mu, sigma, rate: log_difference(
         log_ndtr((x - mu) / sigma), _log_delayed(x, mu, sigma, rate)

@@ -35,7 +35,7 @@ def _normal_logpdf(x: Array, mu: Array, factor: Array) -> Array:
 
 
 def _correlated(rng: Generator, size: Shape, factor: np.ndarray) -> np.ndarray:
-    noise = rng.standard_normal((*size, factor.shape[-1]))
+    noise = sampling.normal(rng, (*size, factor.shape[-1]))
     if len(size) > 1 and factor.shape[-3] == 1:  # one product serves all rows
         return noise @ factor[..., 0, :, :].mT
     return (factor @ noise[..., None])[..., 0]
@@ -87,7 +87,7 @@ def _student_t_logpdf(x: Array, nu: Array, mu: Array, factor: Array) -> Array:
 def _student_t_sample(
     rng: Generator, size: Shape, nu: np.ndarray, mu: np.ndarray, factor: np.ndarray
 ) -> np.ndarray:
-    scale = np.sqrt(0.5 * nu / sampling.standard_gamma(rng, size, 0.5 * nu))
+    scale = sampling.student_t_scale(rng, size, nu)
     return mu + scale[..., None] * _correlated(rng, size, factor)
 
 
@@ -123,7 +123,7 @@ dirichlet = stan_family(
 
 
 def _sum_to_zero_sample(rng: Generator, size: Shape, length: int, sigma: np.ndarray) -> np.ndarray:
-    noise = rng.standard_normal((*size, length))
+    noise = sampling.normal(rng, (*size, length))
     return sigma[..., None] * (noise - noise.mean(axis=-1, keepdims=True))
 
 
