@@ -6,6 +6,7 @@ from slicpy.errors import ConvergenceWarning, ModelError, ParseError, suggestion
 from slicpy.glmm import SVI
 from slicpy.formulas import formula
 from slicpy.inference.fit import Fit
+from slicpy.inference.inits import inits
 from slicpy.inference.log_density import log_density, logp
 from slicpy.inference.sampling import sample
 from slicpy.language.inspection import activity
@@ -41,6 +42,7 @@ from slicpy.language.vocabulary import (
 )
 from slicpy.nuts import NUTS
 from slicpy.passes.activity import Activity
+from slicpy.prediction.verbs import predict, simulate
 
 globals().update(CONSTRUCTORS)  # sl.normal and the rest, one for each family's record
 

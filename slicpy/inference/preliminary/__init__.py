@@ -1,0 +1,1 @@
+"""Quick fits of the regressions in a model, from which chains can start."""

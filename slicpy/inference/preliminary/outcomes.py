@@ -1,0 +1,179 @@
+"""An outcome as weighted least squares sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import expit, logit, ndtri
+
+from slicpy.arrays import Array, special
+from slicpy.distributions.law import Law
+from slicpy.distributions.plain import Plain
+from slicpy.inference.preliminary.spreads import Spread, Unsuitable, of_scale
+from slicpy.passes.sites import Site
+
+HEAVY_TAILED = ("student_t", "cauchy", "double_exponential")
+TAIL_DEGREES = 4.0  # of freedom, by which outliers of all those are weighed down
+LEAST_SCALE = 0.01  # of the residuals, in standard deviations of the outcome
+PROBIT_SLOPE = 1.7  # A probit is nearly a logit that is this much steeper.
+
+
+def plain(law: Law) -> Plain | None:
+    """The law inside any truncation, censoring or ordering."""
+    while hasattr(law, "inner") and not hasattr(law, "weights"):
+        law = law.inner
+    return law if isinstance(law, Plain) else None
+
+
+def pooled(squares: np.ndarray, weights: np.ndarray, pools: np.ndarray, count: int) -> np.ndarray:
+    """The root of the mean in each pool, given weighted squares. Small pools borrow a little."""
+    overall = squares.sum() / weights.sum()
+    if count == 1:
+        return np.sqrt([overall])
+    sums, sizes = (np.bincount(pools, part, count) for part in (squares, weights))
+    return np.sqrt((sums + 0.1 * overall) / (sizes + 0.1))
+
+
+class Outcome:
+    """Flat values and weights, with the current estimate of their own spread.
+
+    Attributes:
+        unit: A large change of the predictor.
+        scales: The estimate for `spread`, which is None in a family that has no such parameter.
+    """
+
+    predictor: Array
+    spread: Spread | None = None
+    scales = np.ones(1)
+    unit = 1.0
+
+    def __init__(self, site: Site) -> None:
+        assert site.given is not None
+        self.shape = site.shape
+        self.y, self.weights = self.flat(site.given), np.ones(site.value.size)
+        if site.weights is not None:
+            self.weights *= self.flat(site.weights)
+        if site.missing is not None:
+            self.weights *= ~site.missing.ravel()
+        if not self.weights.any():
+            raise Unsuitable("it has no observations")
+
+    def flat(self, values: Array | np.ndarray) -> np.ndarray:
+        if isinstance(values, Array) and not values.known:
+            raise Unsuitable("its weights or trials depend on parameters")
+        numbers = values.value.astype(float) if isinstance(values, Array) else values
+        return np.broadcast_to(numbers, self.shape).ravel()
+
+    def rough_predictor(self) -> np.ndarray:
+        """Each value on the scale of the link."""
+        raise NotImplementedError
+
+    def linearised(self, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The slope of each row's log likelihood, and its expected curvature."""
+        raise NotImplementedError
+
+    def update(self, predictor: np.ndarray, uncertainty: np.ndarray | float) -> None:
+        """Estimate `scales`, given the predictor and its variance."""
+
+
+class Continuous(Outcome):
+    def __init__(self, site: Site, law: Plain, sites: Mapping[Array, Site]) -> None:
+        super().__init__(site)
+        is_logged = law.name == "lognormal"
+        self.predictor, scale = law.location_scale() or law.arguments
+        self.y = np.log(self.y) if is_logged else self.y
+        self.is_heavy_tailed = law.name in HEAVY_TAILED
+        self.spread = spread = of_scale(scale, sites)
+        self.base, self.pools = self.flat(spread.base), self.flat(spread.pools)
+        seen = self.y[self.weights > 0]
+        self.unit = float(seen.std()) if np.ptp(seen) else max(abs(seen[0]), 1.0)
+        self.scales = np.full(
+            spread.count, self.unit / self.base.mean() if spread.is_learned else 1
+        )
+        self.floor = LEAST_SCALE * self.scales[0]
+
+    def rough_predictor(self) -> np.ndarray:
+        return self.y
+
+    def _variances(self) -> np.ndarray:
+        return (self.base * self.scales[self.pools if len(self.scales) > 1 else 0]) ** 2
+
+    def _trust(self, residuals: np.ndarray) -> np.ndarray:
+        if not self.is_heavy_tailed:
+            return self.weights
+        return self.weights * (TAIL_DEGREES + 1) / (TAIL_DEGREES + residuals**2 / self._variances())
+
+    def linearised(self, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        residuals = self.y - predictor
+        curvature = self._trust(residuals) / self._variances()
+        return curvature * residuals, curvature
+
+    def update(self, predictor: np.ndarray, uncertainty: np.ndarray | float) -> None:
+        assert self.spread is not None
+        if self.spread.is_learned:
+            residuals = self.y - predictor
+            trust = self._trust(residuals)
+            squares = trust * (residuals**2 + uncertainty) / self.base**2
+            scales = pooled(squares, trust, self.pools, self.spread.count)
+            self.scales = np.maximum(scales, self.floor)
+
+
+class Binary(Outcome):
+    def __init__(self, site: Site, law: Plain) -> None:
+        super().__init__(site)
+        *trials, self.predictor = law.arguments
+        self.trials = self.flat(trials[0]) if trials else 1.0
+        self.slope = 1.0
+        if not law.name.endswith("logit"):
+            if self.predictor.op is not special.ndtr:
+                raise Unsuitable("its link is neither the logit nor the probit")
+            self.predictor, self.slope = self.predictor.inputs[0], PROBIT_SLOPE
+        self.unit = 2 / self.slope
+
+    def rough_predictor(self) -> np.ndarray:
+        return (logit if self.slope == 1 else ndtri)((self.y + 0.5) / (self.trials + 1))
+
+    def linearised(self, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        chance, weights = expit(self.slope * predictor), self.slope * self.weights
+        expected = self.trials * chance
+        return weights * (self.y - expected), self.slope * weights * expected * (1 - chance)
+
+
+class Counts(Outcome):
+    """The `scales` of a negative binomial hold its shape."""
+
+    def __init__(self, site: Site, law: Plain, sites: Mapping[Array, Site]) -> None:
+        super().__init__(site)
+        self.predictor, *shape = law.arguments
+        if shape and not shape[0].ndim:
+            self.spread = of_scale(shape[0], sites)
+        self.shape_parameter = 1.0 if shape else np.inf
+
+    def rough_predictor(self) -> np.ndarray:
+        return np.log(self.y + 0.5)
+
+    def linearised(self, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean = np.exp(predictor)
+        weights = self.weights / (1 + mean / self.shape_parameter)
+        return weights * (self.y - mean), weights * mean
+
+    def update(self, predictor: np.ndarray, uncertainty: np.ndarray | float) -> None:
+        if self.spread is not None:
+            mean = np.exp(predictor)
+            weights = self.weights / (1 + mean) ** 2
+            excess = weights @ ((self.y - mean) ** 2 - mean) / (weights @ mean**2)
+            self.shape_parameter = 1 / np.clip(excess, 0.02, 20)
+            self.scales = np.full(self.spread.count, self.shape_parameter / self.spread.base)
+
+
+def outcome_of(site: Site, sites: Mapping[Array, Site]) -> Outcome:
+    law = plain(site.law)
+    if law is not None and not law.event_shape:
+        if law.family.location_scale or law.name == "lognormal":
+            return Continuous(site, law, sites)
+        if law.name.removesuffix("_logit") in ("bernoulli", "binomial"):
+            return Binary(site, law)
+        if law.name in ("poisson_log", "neg_binomial_2_log"):
+            return Counts(site, law, sites)
+    raise Unsuitable(f"its {site.law.name} distribution is not that of a familiar regression")
