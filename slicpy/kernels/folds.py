@@ -33,6 +33,16 @@ def _internal(name: str, llvm: Callable[..., Value], arity: int = 1) -> Elementw
     return Elementwise(name, NotImplemented, llvm, *[None] * arity)
 
 
+def _power_from_magnitude(x: Value, y: Value, magnitude: Value) -> Value:
+    """x ** y, given exp(y log|x|), with the C library's special cases."""
+    is_whole = y.code.intrinsic("floor", y).equals(y)
+    is_odd = is_whole & y.code.intrinsic("floor", y * 0.5).differs(y * 0.5)
+    magnitude = (y.equals(0.0) | x.equals(1.0) | (x.equals(-1.0) & is_whole)).select(1.0, magnitude)
+    signed = is_odd.select(x.code.intrinsic("copysign", magnitude, x), magnitude)
+    return ((x < 0.0) & (x > -math.inf) & ~is_whole).select(math.nan, signed)
+
+
+_signed_power = _internal("signed_power", _power_from_magnitude, 3)
 _decay = _internal("decay", elementary.decay)
 _log1p_of_decay = _internal("log1p_of_decay", elementary.log1p_of_decay)
 _expit = _internal("expit", lambda x, decay: (x < 0.0).select(decay, 1.0) / (decay + 1.0), 2)
@@ -51,6 +61,9 @@ def applied(program: Program, op: Elementwise, *args: Term) -> Term:
     if op is ops.logaddexp:
         gap = apply(ops.where, apply(ops.equal, *args), program.constant(0.0), args[0] - args[1])
         return apply(ops.maximum, *args) + apply(_log1p_of_decay, _decay_of(gap))
+    if op is ops.power and any(arg.dims - program.block.bound for arg in args):
+        logarithm = apply(ops.log, apply(ops.absolute, args[0]))
+        return apply(_signed_power, *args, apply(ops.exp, logarithm * args[1]))
     return apply(op, *args)
 
 

@@ -13,7 +13,18 @@ from slicpy.arrays.array import Array
 from slicpy.arrays.axes import Shape
 from slicpy.kernels import elimination, folds, tiles
 from slicpy.kernels.terms import Call, Dim, Program, Term
-from slicpy.kernels.tiles import TINY, Dims, Lowered, Tile, View, cells_of, layout, mapped
+from slicpy.kernels.tiles import (
+    NARROW,
+    TALL,
+    TINY,
+    Dims,
+    Lowered,
+    Tile,
+    View,
+    cells_of,
+    layout,
+    mapped,
+)
 from slicpy.native.symbols import scipy_symbol
 
 if TYPE_CHECKING:
@@ -29,7 +40,7 @@ def with_batch_as_columns(
     """Where one large matrix meets a batch, a single call serves all of the batch."""
     program, batch = lowering.program, node.shape[:-2]
     is_shared = math.prod(a.shape[:-2]) == 1 < math.prod(batch)
-    if not is_shared or max(a.shape[-2:]) <= TINY or not a.shape[-1]:
+    if not is_shared or _is_unrolled((*batch, max(a.shape[-2:]), 1)) or not a.shape[-1]:
         return rule(program, node.shape, a, b, *node.attrs)
     rows, columns = node.shape[-2:]
     b = _swapped(tiles.reshaped(program, b, batch + b.shape[-2:]))
@@ -47,7 +58,7 @@ def _swapped(value: Lowered) -> Lowered:
 def matmul(program: Program, shape: Shape, a: Lowered, b: Lowered) -> Lowered:
     rank, (rows, columns), inner = len(shape), shape[-2:], a.shape[-1]
     shortest, middle, longest = sorted((rows, inner, columns))
-    is_thin = shortest * middle <= FEW_COLUMNS < longest
+    is_thin = longest > TALL and (shortest * middle <= FEW_COLUMNS or middle <= NARROW)
     if middle > TINY and not is_thin:
         return _blas_product(program, shape, a, b)
     joint = (*shape[:-2], rows, inner, columns)
@@ -122,6 +133,10 @@ def _copy(program: Program, value: Lowered, shape: Shape) -> View:
     return tiles.dense_copy(program, Tile(cells_of(program, value, shape, dims), dims))
 
 
+def _is_unrolled(shape: Shape) -> bool:
+    return shape[-2] <= (NARROW if max(shape) > TALL else TINY)
+
+
 def _unrolled(program: Program, shape: Shape, a: Lowered) -> tuple[np.ndarray, Dims]:
     """The terms of a tiny square matrix, and the axes of a result of this shape."""
     dims = layout(shape, [len(shape) - 2])
@@ -151,7 +166,7 @@ def _status(program: Program, shape: Shape) -> View:
 
 def cholesky(program: Program, a: Lowered) -> Lowered:
     shape, n = a.shape, a.shape[-1]
-    if n <= TINY:
+    if _is_unrolled(shape):
         cells, dims = _unrolled(program, shape, a)
         return Tile(elimination.each(elimination.cholesky, cells), (*dims[:-2], None, None))
     factor, status = tiles.dense_copy(program, a), _status(program, shape)
@@ -163,7 +178,7 @@ def solve_triangular(
     program: Program, shape: Shape, a: Lowered, b: Lowered, lower: bool
 ) -> Lowered:
     n, columns = shape[-2:]
-    if n <= TINY:
+    if _is_unrolled(shape):
         cells, dims = _unrolled(program, shape, a)
         rule = elimination.forward if lower else elimination.backward
         return Tile(elimination.each(rule, cells, cells_of(program, b, shape, dims)), dims)
@@ -181,7 +196,7 @@ def solve_triangular(
 
 def solve(program: Program, shape: Shape, a: Lowered, b: Lowered) -> Lowered:
     batch, (n, columns) = shape[:-2], shape[-2:]
-    if n <= TINY:
+    if _is_unrolled(shape):
         cells, dims = _unrolled(program, shape, a)
         right = cells_of(program, b, shape, dims)
         return Tile(elimination.each(elimination.solve, cells, right), dims)
@@ -195,7 +210,7 @@ def solve(program: Program, shape: Shape, a: Lowered, b: Lowered) -> Lowered:
 
 def log_abs_det(program: Program, a: Lowered) -> Lowered:
     shape, n = a.shape, a.shape[-1]
-    if n <= TINY:
+    if _is_unrolled(shape):
         cells, dims = _unrolled(program, shape, a)
         dims = (*dims[:-2], None)
         diagonal = elimination.each(elimination.pivots, cells)

@@ -2,11 +2,13 @@
 
 A strip fits in the nearest cache. All its vectors have the same idle lanes, so a sum is masked
 once, after it. Rows can also be arranged in stretches, along which each lane stays in one group
-of some known indices. Gathers and scatter-adds by those then happen once a stretch, not once a row.
+of some known columns. What depends on those alone, such as a gather, a scatter-add or a special
+function of a count, then happens once a stretch and not once a row.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,6 +20,7 @@ from slicpy.kernels.terms import KNOWN, LOAD, Access, Term
 LONGEST_STRIP = 512  # vectors
 _STRETCH_COST = 1.5  # for each of its lanes
 _RUNS_A_GROUP = 1.3
+_WORTH_GROUPING = 4.0  # the cost of a special function
 
 
 @dataclass
@@ -51,7 +54,7 @@ def by_group(groups: np.ndarray, keys: list[Term], lanes: int, vectors: int) -> 
     sorted_rows = np.argsort(groups.astype(np.min_scalar_type(groups.max())), kind="stable")
     order = sorted_rows[(np.repeat(firsts, runs, axis=0) + _counting_within(runs)[:, None]).ravel()]
     bounds = np.column_stack([ends - runs, ends]) * lanes
-    stretches = np.hstack([bounds, *(key.source[sorted_rows[firsts]] for key in keys)])
+    stretches = np.hstack([bounds, *(_bits(key.source[sorted_rows[firsts]]) for key in keys)])
 
     opens_strip = np.diff((ends - runs) // vectors, prepend=-1) > 0
     opens_strip[-1] |= busy < lanes
@@ -63,6 +66,10 @@ def by_group(groups: np.ndarray, keys: list[Term], lanes: int, vectors: int) -> 
     strips[:, 2], strips[-1, 2] = lanes, busy
     strips[:, 3:] *= stretches.shape[1]
     return Rows(strips, order, keys, stretches)
+
+
+def _bits(values: np.ndarray) -> np.ndarray:
+    return values.view(np.int64) if values.dtype == float else values.astype(np.int64)
 
 
 def _dealt(counts: np.ndarray, lanes: int, longest: int) -> tuple[np.ndarray, np.ndarray, int]:
@@ -100,29 +107,54 @@ def _counting_within(counts: np.ndarray) -> np.ndarray:
 
 
 def choose_keys(nest: Nest, terms: list[Term]) -> tuple[list[Term], np.ndarray]:
-    """The indices by which grouping rows pays, and the number of each row's group."""
+    """The known columns by which grouping rows pays, and the number of each row's group."""
     loads = [(term.source, GATHER) for term in terms if term.op is LOAD]
     stores = [(write.target, SCATTER) for write in nest.writes if isinstance(write.target, Access)]
-    savings: dict[Term, float] = {}
+    savings: dict[Term, float] = defaultdict(float)
     penalty = 0.0
     for access, cost in loads + stores:
-        if any(dim == nest.inner for dim, _ in access.strides):
-            penalty += cost
+        penalty += cost * (nest.inner in dict(access.strides))
         for index in access.indices:
-            if index.op is KNOWN and index.dims == {nest.inner}:
-                savings[index] = savings.get(index, 0.0) + cost
+            if _is_column(index, nest):
+                savings[index] += cost
+    indices = set(savings)
+    for column, cost in _work_on_single_columns(nest, terms).items():
+        if column in indices or (cost > _WORTH_GROUPING and _are_counts(column.source)):
+            savings[column] += cost
 
     keys: list[Term] = []
-    groups, best = np.zeros(nest.inner.length, int), 0.0
-    for index in sorted(savings, key=lambda index: -savings[index]):
-        finer = _refined(groups, index.source)
+    groups, best = np.zeros(nest.inner.length if savings else 0, int), 0.0
+    for column in sorted(savings, key=lambda column: -savings[column]):
+        finer = _refined(groups, column.source.astype(int))
         share = _RUNS_A_GROUP * (finer.max() + 1) / len(finer)  # of runs among rows
-        saved = sum(savings[key] for key in (*keys, index))
+        saved = sum(savings[key] for key in (*keys, column))
         gain = saved * (1 - share) - _STRETCH_COST * share
-        # The first choice ignores the data, so that new data seldom need new code.
+        # The first choice ignores how rows are spread, so that new data seldom need new code.
         if gain > best if keys else saved > penalty:
-            keys, groups, best = [*keys, index], finer, gain
+            keys, groups, best = [*keys, column], finer, gain
     return keys, groups
+
+
+def _is_column(term: Term, nest: Nest) -> bool:
+    return term.op is KNOWN and term.dims == {nest.inner}
+
+
+def _work_on_single_columns(nest: Nest, terms: list[Term]) -> dict[Term, float]:
+    """The cost of the terms that vary with one column alone, such as gammaln(count + shape)."""
+    sources: dict[Term, Term | None] = {}
+    work: dict[Term, float] = defaultdict(float)
+    for term in terms:
+        found = {sources[arg] for arg in nest.varying(term.args) if nest.inner in arg.dims}
+        is_strided = term.op is LOAD and nest.inner in dict(term.source.strides)
+        source = found.pop() if len(found) == 1 and not is_strided else None
+        sources[term] = term if _is_column(term, nest) else source
+        if source and term.op is not LOAD:
+            work[source] += term.own_cost
+    return work
+
+
+def _are_counts(values: np.ndarray) -> bool:
+    return bool(((values >= 0) & (values < 2**31) & (values == np.floor(values))).all())
 
 
 def _refined(groups: np.ndarray, index: np.ndarray) -> np.ndarray:

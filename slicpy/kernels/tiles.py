@@ -25,6 +25,7 @@ from slicpy.kernels.terms import (
 from slicpy.native.builder import LANES
 
 TINY = 4  # Axes up to this length are unrolled,
+NARROW, TALL = 8, 32  # and narrow ones too where another is more than tall,
 MOST_CELLS = 64  # while that gives no more terms than this.
 Dims = tuple[Dim | None, ...]
 
@@ -97,12 +98,12 @@ def scalar(term: Term) -> Tile:
 def layout(shape: Shape, unrolled: Collection[int] = ()) -> Dims:
     """Which axes are looped, and by which loop."""
     dims: list[Dim | None] = [None] * len(shape)
-    cells = 1
+    cells, longest_unrolled = 1, NARROW if max(shape, default=0) > TALL else TINY
     for axis in reversed(range(len(shape))):
         length = int(shape[axis])
         if axis in unrolled:
             continue
-        if length <= TINY and cells * length <= MOST_CELLS:
+        if length <= longest_unrolled and cells * length <= MOST_CELLS:
             cells *= max(length, 1)
         else:
             dims[axis] = Dim(length, sum(dim.length == length for dim in dims if dim))

@@ -130,6 +130,22 @@ def test_a_sum_of_tiny_softplus_terms_keeps_its_digits():
     assert found == pytest.approx(100 * np.exp(-50), rel=1e-13, abs=0)
 
 
+def test_powers_and_their_special_cases(processor):
+    numbers = [0.0, -0.0, 1, -1, 2, -2, 3, -3, 0.3, -2.5, 41.7, 1e300, np.inf, -np.inf, np.nan]
+    bases, exponents = np.meshgrid(numbers, numbers)
+    x, y = variable("x", bases.shape), variable("y", bases.shape)
+    (found,) = Kernel([x, y], [x**y], processor).instance()(bases, exponents)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(found, bases**exponents, rtol=2e-13)
+
+
+def test_a_special_function_of_counts_runs_once_a_group(rng, processor):
+    shape, counts = variable("shape"), rng.poisson(3, 999)
+    terms = scipy.special.gammaln(data(counts) + shape) * np.sin(shape * rng.normal(size=999))
+    kernel = assert_gradient_agrees({shape: 0.7}, terms.sum(), processor)
+    assert f"in {len(set(counts))} groups" in str(kernel)
+
+
 @pytest.mark.parametrize("shape", [(), (13,)])
 def test_every_elementwise_op(rng, shape):
     values = {variable("x", shape): rng.uniform(0.1, 0.9, shape) for _ in range(3)}

@@ -66,8 +66,8 @@ def test_a_scan_that_factorises_known_matrices_and_gathers(rng):
     assert_gradient_agrees({x: rng.normal(size=6)}, scan(step, [x], sequences)[0][0])
 
 
-@pytest.mark.parametrize("batch", [(), (2,), (9,)])
-@pytest.mark.parametrize("n", [1, 3, 7])
+@pytest.mark.parametrize("batch", [(), (2,), (9,), (33,)])
+@pytest.mark.parametrize("n", [1, 3, 5])
 def test_factorisations(rng, batch, n):
     a, b = variable("a", (*batch, n, n)), variable("b", (n, 2))
     root = rng.normal(size=a.shape)
