@@ -9,6 +9,7 @@ from slicpy.inference.fit import Fit
 from slicpy.inference.inits import inits
 from slicpy.inference.log_density import log_density, logp
 from slicpy.inference.sampling import sample
+from slicpy.language.extending import forward, reverse, rewrite, rewrite_expressions, statements
 from slicpy.language.inspection import activity
 from slicpy.language.model import Model, do, revise, unpin
 from slicpy.language.text_form import parse, user_functions
@@ -40,9 +41,13 @@ from slicpy.language.vocabulary import (
     typed,
     zeros,
 )
+from slicpy.model.distribution import Distribution
+from slicpy.model.expr import Expr
+from slicpy.model.program import Statement
 from slicpy.nuts import NUTS
 from slicpy.passes.activity import Activity
 from slicpy.prediction.verbs import predict, simulate
+from slicpy.views import explain, graph
 
 globals().update(CONSTRUCTORS)  # sl.normal and the rest, one for each family's record
 

@@ -118,11 +118,14 @@ class Quantities:
 
     def chunks(self, arrays: Sequence[Array]) -> Iterator[tuple[slice, list[np.ndarray]]]:
         """The arrays for one run of draws after another; a shared value has one row."""
-        for start in range(0, self.count, self.chunk_length):
-            rows = slice(start, min(start + self.chunk_length, self.count))
-            values = _OnDemand(self, rows)
-            values.provide(arrays)
-            yield rows, Draws(rows.stop - start, np.random.default_rng(0), values).evaluate(arrays)
+        return (self.chunk(arrays, start) for start in range(0, self.count, self.chunk_length))
+
+    def chunk(self, arrays: Sequence[Array], start: int) -> tuple[slice, list[np.ndarray]]:
+        """The run of draws from `start`, a multiple of `chunk_length`."""
+        rows = slice(start, min(start + self.chunk_length, self.count))
+        values = _OnDemand(self, rows)
+        values.provide(arrays)
+        return rows, Draws(rows.stop - start, np.random.default_rng(0), values).evaluate(arrays)
 
     def compute(self, arrays: Sequence[Array]) -> list[np.ndarray]:
         results = [np.empty((self.count, *array.shape), array.dtype) for array in arrays]

@@ -185,7 +185,7 @@ class Labeller:
         stand_ins = iter(held)
         key = tuple(next(stand_ins) if isinstance(i, Array | Coded) else i for i in items)
         expanded = expanded_key(key, x.ndim)
-        x = _with_baselines(x, expanded)
+        x = with_baselines(x, expanded)
         lengths, entries = iter(x.shape), []
         for entry in expanded:
             length = None if entry is None else next(lengths)
@@ -248,11 +248,11 @@ def _as_texts(labels: np.ndarray) -> np.ndarray:
     return np.array([str(x).replace("\\", "\\\\").replace(":", "\\:") for x in plain], object)
 
 
-def _with_baselines(x: Array, entries: list[Any]) -> Array:
+def with_baselines(x: Array, entries: list[Any]) -> Array:
     """With a zero for the baseline on each axis of contrasts that is indexed by label."""
     for axis, entry in enumerate(entry for entry in entries if entry is not None):
         levels = levels_of(x.shape[axis])
-        if isinstance(entry, Array) and isinstance(levels, Contrasts):
+        if isinstance(entry, Array | Coded) and isinstance(levels, Contrasts):
             x = pad(x, axis, range(1, levels.whole), levels.whole)
     return x
 

@@ -1,0 +1,1 @@
+"""Carries a model, and a fit of it, over to other rows."""

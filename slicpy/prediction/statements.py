@@ -1,0 +1,397 @@
+"""Gives each name of a fitted model its value on new rows, and says what must be drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from slicpy.arrays import Array, cast, data, substitute, variable, variables_in
+from slicpy.arrays.axes import Shape, levels_of
+from slicpy.arrays.movement import concatenate, reshape, scatter_add, window
+from slicpy.distributions.law import Law
+from slicpy.errors import ModelError, blame, nearest
+from slicpy.model.columns import Column, check_indexes
+from slicpy.model.distribution import distribution
+from slicpy.model.expr import LABELS, Expr
+from slicpy.model.program import Statement
+from slicpy.passes.labels import Coded, as_column
+from slicpy.passes.lowering import Lowering, SizedLaw, enforce, numbers
+from slicpy.passes.resolve import leaf
+from slicpy.passes.sites import Site, fitted_to, in_label_order, outcome_codes
+from slicpy.prediction import steps
+from slicpy.prediction.columns import read_like, row_count
+from slicpy.prediction.expressions import Expressions, needed
+from slicpy.prediction.groups import Groups, Grown
+from slicpy.prediction.steps import arrays_in, axes_of
+from slicpy.prediction.survey import Run, Survey
+
+NEW = " (new)"
+
+
+@dataclass(eq=False)
+class Request:
+    """Attributes:
+    columns: The new table; None for the fitted rows.
+    settings: Values that replace those of any names.
+    kept: The variables whose fitted values stay; None for all.
+    held_out: The runs whose groups are new whatever their labels.
+    scores: Whether the outcomes are read from the table, instead of drawn.
+    """
+
+    columns: Mapping[str, Any] | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    kept: Collection[str] | None = None
+    held_out: Collection[Run] = ()
+    scores: bool = False
+
+
+class Carried:
+    """A model on new rows. Its leaves are the fitted model's variables, and those of `drawn`.
+
+    Attributes:
+        named: Each name's value, or the error that says why it has none.
+        drawn: The sites of new variables, in order.
+        places: For each of those, what each axis runs over, and its first element's position.
+        scored: The sites of the outcomes, if the request scores them.
+    """
+
+    def __init__(self, survey: Survey, request: Request) -> None:
+        self.survey, self.request, self.program = survey, request, survey.program
+        self.lowering = Lowering(lambda name: needed(self.named[name]), self._example)
+        self._given = self._read()
+        self.counts = self._row_counts()
+        self._leaves: dict[str, Any] = {}
+        self.groups = {run: Groups(run, run in request.held_out) for run in self._open_runs()}
+        while True:
+            try:
+                self._carry()
+                return
+            except Grown:
+                continue
+
+    def _read(self) -> dict[str, Column]:
+        survey, request, program = self.survey, self.request, self.program
+        raw = {}
+        for name, column in (request.columns or {}).items():
+            if name not in program.statements or name in program.intervened:
+                continue
+            is_data = name in program.values and survey.has_rows(survey.forms[name])
+            if is_data and (request.scores or name not in survey.outcomes):
+                raw[name] = column
+        for name, value in request.settings.items():
+            if program[name].is_factor:
+                raise ModelError("a factor takes no value.", name)
+            raw[name] = value
+        given = {
+            name: read_like(value, program.values.get(name), name) for name, value in raw.items()
+        }
+        check_indexes({n: c for n, c in given.items() if survey.has_rows(survey.forms[n])})
+        return given
+
+    def _row_counts(self) -> dict[Run, int]:
+        survey, columns = self.survey, self.request.columns
+        if columns is None:
+            return {}
+        counts: dict[Run, int] = {}
+        lengths = {name: row_count(column) for name, column in columns.items()}
+        lengths |= {n: len(c.values) for n, c in self._given.items() if c.values.ndim}
+        for name in [*self._given, *(n for n in survey.outcomes if n in columns)]:
+            for run in survey.runs(axes_of(survey.forms[name])[:1]):
+                if run in survey.row_runs and (length := lengths.get(name)) is not None:
+                    counts.setdefault(run, length)
+        if survey.rows is not None and survey.rows not in counts:
+            others = {lengths[name] for name in columns if name not in self.program.values} - {None}
+            if len(others) != 1:
+                others = {length for length in lengths.values() if length is not None}
+            if len(others) != 1:
+                raise ModelError("The new table needs columns of one length, to give its rows.")
+            counts[survey.rows] = others.pop()  # type: ignore[assignment]
+        return counts
+
+    def _open_runs(self) -> list[Run]:
+        """Those with labels, and those of variables whose size comes from the data."""
+        survey = self.survey
+        forms = [*survey.forms.values(), *(step.form for step in survey.steps.values())]
+        found = [run for form in forms for run in survey.runs(axes_of(form)) if run.levels]
+        for name, site in survey.resolved.sites.items():
+            n = site.statement.distribution.arguments()[1].get("n")  # type: ignore[union-attr]
+            sizes = n if isinstance(n, tuple | list) else [n]
+            for axis, written in zip(axes_of(survey.forms[name]), sizes):
+                found += survey.runs([axis]) if isinstance(written, Expr) else []
+        listed = [step.form.attrs[0] for expr, step in survey.steps.items() if expr.op is LABELS]
+        closed = {*survey.row_runs, *survey.runs(listed)}
+        return [run for run in [*found, *self.request.held_out] if run not in closed]
+
+    def _example(self, arrays: Any) -> list[np.ndarray]:
+        return self.survey.example(arrays, self.drawn)
+
+    def _carry(self) -> None:
+        self.named: dict[str, Any] = {}
+        self.drawn: list[Site] = []
+        self.places: dict[Array, list[tuple[Run | None, int]]] = {}
+        self.scored: list[Site] = []
+        self.expressions = Expressions(
+            self.survey, self.counts, self.groups, self.named, self.lowering
+        )
+        self._outcome_leaves: dict[str, Array] = {}
+        statements = self.program.statements.values()
+        for statement in statements:
+            if statement.needs_data:
+                self._define(statement, self._early)
+        for statement in statements:
+            self._define(statement, self._statement)
+
+    def _define(self, statement: Statement, rule: Any) -> None:
+        try:
+            with blame(statement.name, statement.position):
+                self.named[statement.name] = rule(statement)
+        except ModelError as error:
+            self.named[statement.name] = error
+
+    def _early(self, statement: Statement) -> Any:
+        """An outcome that is read before its `~`."""
+        if statement.name in self._given or self.request.scores:
+            return self._bound(statement.name)
+        return self._outcome_value(statement.name)
+
+    def _statement(self, statement: Statement) -> Any:
+        name, observed = statement.name, self.survey.resolved.classes.observed
+        if self.request.scores and name in observed:
+            return self._score(statement)
+        if name in self._given and not (
+            statement.is_random and self._given[name].missing is not None
+        ):
+            return self._bound(name)
+        if statement.is_factor:
+            return self.expressions(statement.distribution)  # type: ignore[arg-type]
+        if name in observed or name in self.survey.outcomes:
+            return self._outcome(statement)
+        if name in self.survey.resolved.sites:
+            return self._variable(statement)
+        if name in self.program.values:
+            return self._bound(name)
+        value = self.expressions(statement.value)  # type: ignore[arg-type]
+        if value is self.survey.fitted(statement.value):  # type: ignore[arg-type]
+            return self.survey.resolved.named[name]
+        return value if isinstance(value, tuple | ModelError) else as_column(value)
+
+    def _bound(self, name: str) -> Any:
+        """An input, a pin or a setting."""
+        form, fitted = self.survey.forms[name], self.survey.resolved.named[name]
+        shape = self.expressions.shape(form)
+        if name in self._given:
+            if (name, shape) not in self._leaves:  # so that labels are sorted out only once
+                self._leaves[name, shape] = self._leaf(name, shape)  # type: ignore[index]
+            return self._leaves[name, shape]  # type: ignore[index]
+        is_column = any(run in self.counts for run in self.survey.runs(axes_of(form)))
+        if is_column and name not in self.program.intervened:
+            columns = self.request.columns or {}
+            near = nearest(
+                name, [other for other in columns if other not in self.program.statements]
+            )
+            hint = f"Is it '{near}'?" if near else "Add it."
+            raise ModelError(f"it has a value a row, but the new table has no such column. {hint}")
+        return self.expressions.stretched(fitted, form, name)
+
+    def _leaf(self, name: str, shape: Shape) -> Array | Coded:
+        column, form = self._given[name], axes_of(self.survey.forms[name])
+        if isinstance(column.index, list) and form and levels_of(form[0]):
+            self.expressions.positions(as_column(column.index), (), form[0])  # It may add groups.
+        column = in_label_order(column, shape)
+        if column.missing is not None and not self.program[name].is_random:
+            raise ModelError("it has masked elements, but no distribution to draw them from.")
+        given = column.values.shape
+        if given == shape:
+            return leaf(column, name, shape)
+        if given and not (name in self.request.settings and given == shape[-len(given) :]):
+            raise ModelError(f"the new value has shape {given}, where {shape} is needed.")
+        return leaf(replace(column, values=np.broadcast_to(column.values, shape)), name, shape)
+
+    def _law(self, statement: Statement) -> Law:
+        written = statement.distribution
+        assert written is not None
+        args, modifiers = written.arguments()
+        kept = {key: value for key, value in modifiers.items() if key not in ("n", "weights")}
+        bare = distribution(written.op, args, kept)
+        if tied := self.expressions.moving(self.survey.tied[statement.name]):
+            grown = self.expressions.grown.get(tied[0])
+            what = grown.describe_added() if grown else "new rows"
+            repair = (
+                "give the column as a categorical that lists them, with or without rows"
+                if grown
+                else "add the new rows to the table, with their outcomes masked"
+            )
+            raise ModelError(
+                f"its {written.op.name} distribution ties its elements to one another, so it "
+                f"cannot be carried to {what}. Fit the model with all of them: {repair}."
+            )
+        values = self.expressions.operand_values(bare)
+        if self.expressions.is_unchanged(values):
+            return self.survey.fitted(written).law
+        return steps.lowered_on(self.lowering, bare, values).law
+
+    def _new_site(self, statement: Statement, law: Law, value: Array, starts: Shape = ()) -> Array:
+        if not law.drawable:
+            raise ModelError(
+                f"new values must be drawn from its {law.name} prior, but that is improper, or its "
+                "total mass varies. Give it a proper prior."
+            )
+        runs = map(self.survey.run, axes_of(self.survey.forms[statement.name]))
+        self.places[value] = list(zip(runs, starts or [0] * value.ndim))
+        self.drawn.append(Site(statement, law, value))
+        return value
+
+    def _variable(self, statement: Statement) -> Any:
+        """A `~` that is not an outcome keeps its fitted elements, and draws the others."""
+        name, kept = statement.name, self.request.kept
+        site, form = self.survey.resolved.sites[name], self.survey.forms[name]
+        moving, shape = self.expressions.moving(axes_of(form)), self.expressions.shape(form)
+        is_pinned, has_rows = site.given is not None, any(run in self.counts for run in moving)
+        if is_pinned and has_rows:
+            return self._bound(name)
+        is_kept = is_pinned or (site.is_parameter if kept is None else name in kept)
+        if kept is None and not is_kept:  # It was drawn directly: again only if its law is new.
+            is_kept = bool(moving) or self._law(statement) is site.law
+        if has_rows or not is_kept:
+            value = variable(name + NEW, shape, site.law.dtype)
+            return self._new_site(statement, self._law(statement), value)
+        if not moving:
+            return self.survey.resolved.named[name]
+        law, value = self._law(statement), cast(site.value, site.law.dtype)
+        for axis, (old, new) in enumerate(zip(site.shape, shape)):
+            if new > old:
+                spans = [
+                    range(old, new) if a == axis else range(n) for a, n in enumerate(value.shape)
+                ]
+                part = variable(f"{name}{NEW}{axis}", tuple(map(len, spans)), law.dtype)
+                own = _restricted(law, spans, shape)
+                self._new_site(statement, own, part, tuple(span.start for span in spans))
+                value = concatenate([value, part], axis)
+        return reshape(value, shape)
+
+    def _outcome_value(self, name: str) -> Array | Coded:
+        site, fitted = self.survey.resolved.sites[name], self.survey.resolved.named[name]
+        if name not in self._outcome_leaves:
+            shape = self.expressions.shape(self.survey.forms[name])
+            self._outcome_leaves[name] = variable(name + NEW, shape, site.law.dtype)
+        value = self._outcome_leaves[name]
+        levels = None if site.law.categories is None else levels_of(site.law.categories)
+        if levels is not None and isinstance(fitted, Array):
+            return data(levels.labels)[value]
+        if isinstance(fitted, Coded):
+            return replace(
+                fitted, codes=value, categories=levels.labels if levels else fitted.categories
+            )
+        return value
+
+    def _check_order(self, statement: Statement) -> None:
+        """An outcome's distribution must read no outcome that is still to be drawn."""
+        names = list(self.program.statements)
+        later = {self.program[name].variable for name in names[names.index(statement.name) :]}
+        sliced = {s.variable for s in self.program.statements.values() if s.variable != s.name}
+        echoes = self.survey.steps[statement.distribution].echoes  # type: ignore[index]
+        for name in sorted(echoes & (later - self._given.keys() | sliced)):
+            raise ModelError(
+                f"its distribution reads '{name}', which is to be drawn, as an autoregression "
+                f"does. For one step ahead, read fit['{name}_prediction']; to forecast, append "
+                f"masked elements to '{name}' and fit again."
+            )
+
+    def _outcome(self, statement: Statement) -> Any:
+        name, site = statement.name, self.survey.resolved.sites[statement.name]
+        self._check_order(statement)
+        if statement.variable != name and self.counts:
+            raise _sliced(statement)
+        law, result = self._law(statement), self._outcome_value(name)
+        columns = self.request.columns
+        if columns is None and site.given is not None:
+            law = law.for_outcome(site.given)
+        elif columns is not None and name in columns and law.event_shape and law.dtype is int:
+            law = law.for_outcome(numbers(leaf(read_like(columns[name], None, name), name)))
+        value = self._new_site(statement, law, self._outcome_leaves[name])
+        if name in self._given:  # a mediator with gaps
+            given = outcome_codes(self._bound(name), law, self.lowering.labeller)
+            self.drawn[-1] = replace(self.drawn[-1], given=given, missing=self._given[name].missing)
+        if statement.variable != name:
+            self._fill_slice(statement, value)
+        return result
+
+    def _fill_slice(self, statement: Statement, part: Array) -> None:
+        name = statement.variable
+        whole, current = self.survey.resolved.named[name], self.named[name]
+        if isinstance(whole, Array):
+            numbered = data(np.arange(whole.size).reshape(whole.shape), shape=whole.shape)
+            taken = cast(
+                substitute([self.survey.fitted(statement.value)], {whole: numbered})[0], int
+            )  # type: ignore[arg-type]
+            is_taken = np.isin(numbered.value, taken.value)
+            spread = reshape(scatter_add(part, taken, 0, whole.size), whole.shape)
+            self.named[name] = np.where(is_taken, spread, current)
+
+    def _score(self, statement: Statement) -> Any:
+        name = statement.name
+        if statement.variable != name:
+            raise _sliced(statement)
+        law = self._law(statement)
+        written = (
+            self._bound(name)
+            if statement.value is None
+            else needed(self.expressions(statement.value))
+        )
+        weights = statement.distribution.arguments()[1].get("weights")  # type: ignore[union-attr]
+        if isinstance(weights, Expr):
+            weights = needed(self.expressions(weights))
+        weights = None if weights is None else cast(numbers(weights), float)
+        given = fitted_to(
+            outcome_codes(written, law, self.lowering.labeller), SizedLaw(law, None, weights)
+        )
+        missing = self._given[name].missing if name in self._given else None
+        site = Site(statement, law.for_outcome(given), given, weights, given, missing)
+        enforce(site.value_requirements())
+        self.scored.append(site)
+        if missing is not None:
+            return ModelError(
+                "other data depend on its masked elements. Fill them, or drop the rows.", name
+            )
+        return written
+
+    def check_factors(self) -> None:
+        """A factor changes the distribution of what it reads, which then cannot be drawn."""
+        new = {site.value: site.name for site in self.drawn}
+        for name in self.survey.resolved.factors:
+            statement = self.program[name]
+            read = self.survey.ancestors([statement.distribution])
+            values = [self.named[e.attrs[0]] for e in read if e.op.name == "reference"]
+            touched = [new[v] for v in variables_in(list(arrays_in(tuple(values)))) if v in new]
+            is_constant = self.survey.resolved.factors[name].known
+            if touched and not is_constant:
+                raise ModelError(
+                    f"this factor changes the distribution of '{touched[0]}', so new values of "
+                    "that cannot be drawn. Write the term as a distribution.",
+                    name,
+                    statement.position,
+                )
+
+
+def _sliced(statement: Statement) -> ModelError:
+    return ModelError(
+        f"only a slice of '{statement.variable}' is observed here, and a slice cannot be carried "
+        "to new rows. Observe it whole, choosing the arguments with np.where."
+    )
+
+
+def _restricted(law: Law, spans: list[range], shape: Shape) -> Law:
+    """The law of one block of a variable's elements."""
+    batch_rank = len(shape) - len(law.event_shape)
+
+    def cut(array: Array, rank: int) -> Array:
+        for back in range(1, array.ndim - rank + 1):
+            axis = array.ndim - rank - back
+            if array.shape[axis] != 1:
+                array = window(array, axis, spans[batch_rank - back])
+        return reshape(array, tuple(map(int, array.shape)))
+
+    return law.with_operands(cut(array, rank) for array, rank in law.operands())
