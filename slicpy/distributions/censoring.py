@@ -77,9 +77,10 @@ class Censored(Limited):
         density = self.inner.logpdf(x)
         for limit, above in ((self.lower, False), (self.upper, True)):
             if limit is not None:
-                # A limit that is infinite where nothing is censored makes a costly tail quick.
-                tail = self.inner.log_tail(limit, above, closed=True)
-                density = ops.where(x >= limit if above else x <= limit, tail, density)
+                is_censored = x >= limit if above else x <= limit
+                if self.inner.batch_shape:  # At infinity, a tail that needs iteration is quick.
+                    limit = ops.where(is_censored, limit, np.inf)
+                density = ops.where(is_censored, self.inner.log_tail(limit, above, True), density)
         return density
 
     def is_atom(self, x: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from slicpy.arrays import Array, literal, special
 from slicpy.arrays import arithmetic as ops
-from slicpy.arrays.array import is_literal
+from slicpy.arrays.array import Op, is_literal
 from slicpy.distributions.proofs import DEPTH, MOVES, softmax_argument
 
 if TYPE_CHECKING:
@@ -44,8 +44,13 @@ def _under_moves(x: Array, find: Callable[[Array], Array | None]) -> Array | Non
     return found
 
 
+def argument_of(function: Op, x: Array) -> Array | None:
+    """The `t` in `function(t)`, which may since have been indexed or reshaped."""
+    return _under_moves(x, lambda y: y.inputs[0] if y.op is function else None)
+
+
 def undo_expit(p: Array) -> Predictor | None:
-    found = _under_moves(p, lambda x: x.inputs[0] if x.op is ops.expit else None)
+    found = argument_of(ops.expit, p)
     return None if found is None else Predictor(found)
 
 
@@ -64,7 +69,7 @@ def undo_exp(rate: Array) -> Predictor | None:
     """Other factors, such as an exposure, become an offset."""
     exponents, others = [], []
     for factor in _factors(rate):
-        found = _under_moves(factor, lambda x: x.inputs[0] if x.op is ops.exp else None)
+        found = argument_of(ops.exp, factor)
         if found is None:
             others.append(factor)
         else:

@@ -110,12 +110,18 @@ class Plain(Law):
             )
         shape = broadcast_shapes(x.shape[:batch_rank], self.batch_shape)
         density = as_float(self.family.logpdf(cast(x, float), *self._floats))
-        if density.ndim > len(shape) or (density.ndim < batch_rank and _reads(density, x)):
+        if density.ndim > len(shape) or (density.ndim < batch_rank and self._sums(density)):
             raise ModelError(
                 f"the logpdf of {self.name} must give one element for each event, shape {shape}, "
                 f"not shape {density.shape}."
             )
         return broadcast(density, shape)
+
+    def _sums(self, density: Array) -> bool:
+        """Whether a density with too few axes has lost them in a sum, as `np.sum(...)` does."""
+        given = {one for one in self._floats if isinstance(one, Array)}
+        own = [node for node in topological([density], given.__contains__) if node not in given]
+        return any(node.op is SUM for node in own)
 
     def log_tail(self, x: Array, above: bool, closed: bool) -> Array:
         if self.support.rank or not self.normalised:
@@ -181,8 +187,3 @@ class Plain(Law):
                 f"must return shape {size + self.event_shape}."
             )
         return values
-
-
-def _reads(density: Array, x: Array) -> bool:
-    """Whether a density with too few axes has summed over `x`, rather than not needing it."""
-    return any(found.op is SUM and x in topological([found]) for found in topological([density]))

@@ -18,6 +18,7 @@ from slicpy.model import distribution as nodes
 from slicpy.model import expr
 from slicpy.model.distribution import FACTOR, Distribution, FamilyCall
 from slicpy.model.expr import Expr, Opaque, as_expr, call, caller
+from slicpy.model.formula_laws import FormulaLaw, is_in_formula
 
 MODIFIERS = {"n": None, "lower": None, "upper": None, "ordered": False, "weights": None}
 
@@ -42,7 +43,10 @@ def constructor(family: Family) -> Callable[..., Distribution]:
             message = f"{family.name}({', '.join(names)}): {error}. {''.join(hints[:1])}"
             raise TraceError(message.strip(), position=caller()) from None
         chosen = {k: v for k, v in given.items() if k in modifiers and v is not modifiers[k]}
-        return nodes.distribution(op, [given[name] for name in names if name in given], chosen)
+        arguments = [given[name] for name in names if name in given]
+        if is_in_formula([arguments, *chosen.values()]):
+            return FormulaLaw(family, arguments, chosen)  # type: ignore[return-value]
+        return nodes.distribution(op, arguments, chosen)
 
     make.__name__ = make.__qualname__ = family.name
     make.__doc__ = family.doc

@@ -9,8 +9,9 @@ from typing import Any, NoReturn, Protocol
 
 from slicpy.arrays.surface import Function
 from slicpy.distributions import Family
-from slicpy.errors import TraceError
+from slicpy.errors import TraceError, suggestion
 from slicpy.model.expr import LAW_METHODS, Expr, call, caller, keyword, template
+from slicpy.model.formula_laws import FormulaLaw, is_in_formula
 
 FACTOR = keyword("factor")
 
@@ -34,15 +35,43 @@ class Distribution(Expr):
 
     def logpdf(self, x: Any) -> Expr:
         """The log density, or log mass, of each element of `x`."""
-        return call(LAW_METHODS["logpdf"], self, x)
+        return self._method("logpdf", x)
 
     def logcdf(self, x: Any) -> Expr:
         """The log probability of a value at or below `x`."""
-        return call(LAW_METHODS["logcdf"], self, x)
+        return self._method("logcdf", x)
 
     def logsf(self, x: Any) -> Expr:
         """The log probability of a value above `x`."""
-        return call(LAW_METHODS["logsf"], self, x)
+        return self._method("logsf", x)
+
+    def _method(self, name: str, x: Any) -> Any:
+        if is_in_formula(x):
+            return getattr(FormulaLaw.of(self), name)(x)
+        return call(LAW_METHODS[name], self, x)
+
+    @property
+    def family(self) -> Family:
+        """Its record, with `.name`, `.parameters` and `.location_scale`. A factor has none."""
+        if not isinstance(self.op, FamilyCall):
+            raise TraceError("A factor has no family. Check statement.is_random first.")
+        return self.op.family
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Its arguments by name, as they were written."""
+        return dict(zip(self.family.parameters, self.arguments()[0]))
+
+    @property
+    def modifiers(self) -> dict[str, Any]:
+        """Those of `n`, `lower`, `upper`, `ordered` and `weights` that were given."""
+        return self.arguments()[1]
+
+    def with_parameters(self, **parameters: Any) -> Distribution:
+        """The same distribution, with some of its arguments replaced by name."""
+        for name in parameters.keys() - set(known := self.family.parameters):
+            raise TraceError(f"{self.op.name} has no '{name}'. {suggestion(name, known)}")
+        return self.with_arguments(*(self.parameters | parameters).values())
 
     def with_arguments(self, *args: Any, **modifiers: Any) -> Distribution:
         """The same family with other arguments. Modifiers that are not given are kept."""

@@ -114,7 +114,7 @@ def constrained(site: Site, coordinates: Array) -> tuple[Array, Array]:
     support = site.law.support
     if site.missing is None:
         return support.constrain(reshape(coordinates, support.free_shape(site.shape)), site.shape)
-    if site.law.event_shape and support.describe() != "real":
+    if site.law.event_shape and support.describe() != "vector, real":
         raise ModelError(f"masked elements of a {site.law.name} cannot be inferred. Fill them.")
     rank = np.maximum(site.missing.cumsum() - 1, 0).reshape(site.shape)
     value, log_jacobian = support.constrain(take(coordinates, data(rank), 0), site.shape)

@@ -29,6 +29,8 @@ def test_rows_cost_only_what_they_must():
         law("normal", eta, scale): [],
         law("lognormal", eta, scale): [],
         law("bernoulli", special.expit(eta)): ["softplus"],
+        law("bernoulli", special.ndtr(eta)): ["log_ndtr"],
+        law("gamma", scale, scale / np.exp(eta)): ["exp"],
         law("binomial", data(np.full(ROWS, 3)), special.expit(eta)): ["softplus"],
         law("poisson", data(np.ones(ROWS)) * np.exp(eta)): ["exp"],
         law("weibull", scale, np.exp(eta)): ["exp"],
@@ -97,6 +99,11 @@ def test_conditions_that_hold_by_construction_leave_the_graph():
 def test_an_empty_ordinal_category_keeps_its_place():
     found = logpdf(law("ordered_logistic", 0, [-1, 0, 1]), [0, 1, 3]).sum()
     assert found == pytest.approx(-4.0916, abs=5e-5)
+
+
+def test_a_bound_may_be_a_summary_of_the_value():
+    x = data([1.0, 3.0])
+    assert_allclose(law("uniform", 0, x.sum()).logpdf(x).value, np.log([0.25, 0.25]))
 
 
 def test_probabilities_of_zero_and_one():

@@ -120,6 +120,26 @@ def test_a_users_counts():
     assert_follows(drawn, stats.geom(0.1, -1).cdf)
 
 
+def test_a_users_formulas_may_use_other_distributions():
+    def logpdf(x, mu):
+        contaminated = sl.mixture([0.9, 0.1], [sl.normal(mu, 1), sl.cauchy(0, 1, lower=0)])
+        return contaminated.logpdf(x) + sl.std_normal().logcdf(x) + sl.poisson(mu).logpdf(0)
+
+    with sl.Model() as m:
+        m.mu = ~sl.flat()
+        m.y = ~sl.distribution("own", logpdf)(m.mu)
+    y = np.array([-1.0, 2.0])
+    mixed = 0.9 * stats.norm.pdf(y, 1) + 0.1 * stats.halfcauchy.pdf(y)
+    assert sl.logp(m(y=y), mu=1) == pytest.approx((np.log(mixed * stats.norm.cdf(y)) - 1).sum())
+
+
+def test_a_masked_element_of_a_vector_is_inferred():
+    with sl.Model() as m:
+        m.y = ~sl.multi_normal(0, np.array([[1, 0.6], [0.6, 1]]))
+    fit = sl.sample(m(y=np.ma.masked_invalid([2, np.nan])), seed=1, progress=False)
+    assert fit["y"][..., 1].mean() == pytest.approx(1.2, abs=0.08)
+
+
 def model_with(**entries):
     keywords = entries.pop("keywords", {})
     own = sl.distribution("own", entries.pop("logpdf", kumaraswamy_logpdf), **entries)

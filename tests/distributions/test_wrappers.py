@@ -64,6 +64,10 @@ BUILDS = {
     "truncated": lambda a, b, low, high: law("student_t", b, a, b, lower=low, upper=high),
     "far truncated": lambda a, b, low, high: law("normal", a - 70, b, lower=low, upper=high),
     "open-ended": lambda a, b, low, high: law("gamma", a, b, lower=low, upper=data([9, np.inf, 9])),
+    "angles": lambda a, b, low, high: law("von_mises", a - 1.3, b, lower=low),
+    "censored by row": lambda a, b, low, high: law(
+        "censored", law("student_t", b, a * data([1, 2, 3]), high), lower=1, upper=3
+    ),
     "counts": lambda a, b, low, high: law("neg_binomial_2", a, b, lower=1, upper=8),
     "censored": lambda a, b, low, high: law(
         "censored", law("weibull", a, b), lower=data([1, 0, -np.inf]), upper=data([np.inf, 9, 3])

@@ -26,12 +26,14 @@ from slicpy.arrays.special import (
     log_betainc,
     log_gammainc,
     log_gammaincc,
+    log_ndtr,
     log_rising,
+    ndtr,
 )
 from slicpy.distributions import sampling
 from slicpy.distributions.catalogue.terms import log_choose, reparameterised, stan_family
 from slicpy.distributions.law import Requirement
-from slicpy.distributions.links import Link, log1m_of, log_of, undo_exp, undo_expit
+from slicpy.distributions.links import Link, argument_of, log1m_of, log_of, undo_exp, undo_expit
 
 
 def _up_to_trials(trials: Array, *_: Array) -> tuple[str, int, Array]:
@@ -40,6 +42,11 @@ def _up_to_trials(trials: Array, *_: Array) -> tuple[str, int, Array]:
 
 def _log_sequence(successes: Array, failures: Array, theta: Array) -> Array:
     return masked_multiply(successes, log_of(theta)) + masked_multiply(failures, log1m_of(theta))
+
+
+def _bernoulli_logpdf(x: Array, theta: Array) -> Array:
+    probit = argument_of(ndtr, theta)
+    return _log_sequence(x, 1 - x, theta) if probit is None else log_ndtr((2 * x - 1) * probit)
 
 
 bernoulli_logit = stan_family(
@@ -54,7 +61,7 @@ bernoulli_logit = stan_family(
 )
 bernoulli = stan_family(
     "bernoulli",
-    lambda x, theta: _log_sequence(x, 1 - x, theta),
+    _bernoulli_logpdf,
     {"theta": "probability"},
     "binary",
     sampler=lambda rng, size, theta: sampling.uniform(rng, size) < theta,

@@ -268,7 +268,8 @@ def _log_arc(start: Array, length: Array, kappa: Array) -> Array:
     """The log probability of an arc under a von Mises centred on 0."""
 
     def below(angle: Array) -> Array:
-        return special.log_von_mises_cdf(-minimum(-minimum(angle, math.pi), math.pi), kappa)
+        clipped = -minimum(-minimum(angle, math.pi), math.pi)
+        return special.log_von_mises_cdf(sampling.BELOW_ONE * clipped, kappa)  # no slope at pi
 
     start = start - 2 * math.pi * floor(start / (2 * math.pi) + 0.5)
     end = start + length
