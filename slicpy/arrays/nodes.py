@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 
 class Node:
-    """An operation on other nodes. Equal nodes are one object, so they hash by identity.
+    """An operation on other nodes. It hashes by identity.
 
     `==` builds a comparison, as in NumPy: keep nodes in dicts and sets, and compare with `is`.
     """

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -29,7 +29,7 @@ def prepare_sampler(announce: bool) -> None:
 
 
 def run_all(
-    jobs: list[Callable[[], T]], counts: np.ndarray, draws: int, stop: np.ndarray, show: bool
+    jobs: Sequence[Callable[[], T]], counts: np.ndarray, draws: int, stop: np.ndarray, show: bool
 ) -> tuple[list[T], bool]:
     """The results, and whether Ctrl-C cut them short. `counts` has each job's progress."""
 

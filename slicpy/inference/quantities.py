@@ -17,7 +17,7 @@ from slicpy.passes.activity import LIKELIHOOD, PREDICTION
 from slicpy.passes.resolve import Resolved
 from slicpy.passes.sites import Site
 
-CHUNK_ELEMENTS = 1 << 19  # of the largest array in a chunk of draws, so that it stays in cache
+CHUNK_ELEMENTS = 1 << 18  # of the largest array in a chunk of draws, so that it stays in cache
 
 Sampler = Callable[[Draws, slice], np.ndarray]
 """Gives a variable's values for a chunk of draws, whose place among all draws is the slice."""
@@ -128,7 +128,9 @@ class Quantities:
         return rows, Draws(rows.stop - start, np.random.default_rng(0), values).evaluate(arrays)
 
     def compute(self, arrays: Sequence[Array]) -> list[np.ndarray]:
-        results = [np.empty((self.count, *array.shape), array.dtype) for array in arrays]
+        results: list[np.ndarray] = [
+            np.empty((self.count, *array.shape), array.dtype) for array in arrays
+        ]
         for rows, values in self.chunks(arrays):
             for result, value in zip(results, values):
                 result[rows] = value

@@ -115,7 +115,9 @@ def _without_replaced_rows(program: Program, columns: Mapping[str, Any]) -> Prog
 
 
 def _has_length(value: Any) -> bool:
-    return hasattr(value, "__len__") and getattr(value, "ndim", 1) and not isinstance(value, str)
+    return (
+        hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0 and not isinstance(value, str)
+    )
 
 
 def _varies_by_row(program: Program, name: str, column: Any) -> bool:

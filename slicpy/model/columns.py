@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -78,7 +78,7 @@ def read(value: Any, name: str) -> Column:
     if isinstance(value, Column):
         return value
     if isinstance(value, Mapping):
-        return Column(**vars(read(list(value.values()), name)) | {"index": list(value)})
+        return replace(read(list(value.values()), name), index=list(value))
     index = value.index if _is_pandas(value, "Series", "DataFrame") else None
     if (categorical := _categorical(value)) is not None:
         codes, categories = categorical

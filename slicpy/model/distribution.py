@@ -30,7 +30,7 @@ class Distribution(Expr):
 
     __slots__ = ()
 
-    def __invert__(self) -> Tilde:  # type: ignore[override]
+    def __invert__(self) -> Tilde:
         return Tilde(self)
 
     def logpdf(self, x: Any) -> Expr:

@@ -19,8 +19,7 @@ from slicpy.errors import Position, TraceError, suggestion
 
 LONGEST_INLINE_LIST = 32
 _LIBRARIES = tuple(
-    f"{Path(file).parent}{os.sep}"
-    for file in (Path(__file__).parent, np.__file__, scipy.__file__)
+    f"{Path(file).parent}{os.sep}" for file in (Path(__file__).parent, np.__file__, scipy.__file__)
 )
 
 
@@ -77,7 +76,7 @@ class Expr(Node, Surface):
     __slots__ = ()
     op: Function
 
-    def __init__(self, op: Function, inputs: Sequence[Expr], attrs: tuple[Any, ...]) -> None:
+    def __init__(self, op: Function, inputs: Sequence[Any], attrs: tuple[Any, ...]) -> None:
         self.op, self.inputs, self.attrs = op, tuple(inputs), attrs
 
     def with_inputs(self, inputs: Sequence[Expr]) -> Expr:

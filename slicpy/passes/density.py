@@ -126,7 +126,8 @@ def as_written(resolved: Resolved) -> Parameterisation:
     """Each parameter by the map that its support gives, in the order of the statements."""
     sites = resolved.parameters
     position = variable("position", (sum(map(free_size, sites)),))
-    places, values, log_jacobian, start = {}, {}, [], 0
+    values: dict[Array, Array] = {}
+    places, log_jacobian, start = {}, [], 0
     for site in sites:
         places[site.name] = range(start, start := start + free_size(site))
         with blame(site.name, site.statement.position):

@@ -140,7 +140,8 @@ class Resolver:
             if self.program.values[name].missing is not None:
                 raise ModelError(
                     "it has masked elements, but no distribution of its own to infer them from. "
-                    f"Fill them, or give it one: m.{name} = ~sl.normal(...)."
+                    f"Fill them, or put one ~ on the whole of it: m.{name} = ~sl.normal(...), "
+                    f"whose arguments may read m.{name} itself."
                 )
             if statement.is_input:
                 return self._input(statement)

@@ -183,7 +183,7 @@ class Coordinates:
 
 
 def _blocks(effects: list[Effect], fixed: int) -> list[Block]:
-    """The largest block follows the fixed effects; they follow the others, where those are small."""
+    """The largest block follows the fixed effects; they follow the other scalar blocks."""
     sets = sorted(in_blocks(effects), key=lambda own: -sum(e.site.value.size for e in own))
     blocks: list[Block] = []
     for own in sets:

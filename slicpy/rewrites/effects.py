@@ -11,8 +11,8 @@ import numpy as np
 
 from slicpy.arrays import (
     Array,
-    literal,
     linalg,
+    literal,
     movement,
     substitute,
     topological,
@@ -197,7 +197,7 @@ def _centred(site: Site) -> Effect | None:
 
 
 def _non_centred(site: Site, prior: Array, readers: dict[Array, list[Array]]) -> Effect | None:
-    """`scale * z`, `scale * z[index]`, `matrix @ z` or `z @ matrix`, where nothing else reads `z`."""
+    """`scale * z`, `scale * z[index]`, `matrix @ z` or `z @ matrix`, as the only use of `z`."""
     z, law = site.value, site.law
     form = law.location_scale()
     is_standard = form is not None and is_literal(form[0], 0) and is_literal(form[1], 1)

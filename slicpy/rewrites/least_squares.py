@@ -1,7 +1,6 @@
 """Replaces a sum of squared linear residuals by a shorter one, through a QR factor of the design.
 
-With a grouping factor, each group's rows become as many as it has effects. Nothing is squared
-before it is factorised, so data far from zero lose no more accuracy than they do as written.
+With a grouping factor, each group's rows become as many as it has effects.
 """
 
 from __future__ import annotations
@@ -20,11 +19,12 @@ MOST_COLUMNS = 600
 MOST_GROUP_COLUMNS = 8
 MOST_ELEMENTS = 1 << 26  # of a design with groups, which is held whole
 BLOCK_ELEMENTS = 1 << 18
+SMALLEST_RESIDUAL = 1e-6
 
 
 class _Term(NamedTuple):
     leaf: Array
-    index: np.ndarray
+    places: np.ndarray
     coefficient: np.ndarray
 
 
@@ -74,11 +74,11 @@ def design_of(residual: Array, leaves: list[Array]) -> Design | None:
     offset, rows = form.flat(form.offset), residual.size
     options = [Design(offset, terms, [], np.zeros(0, int), 0)]
     if gathered := [term for term, (_, t) in zip(terms, found) if not t.is_dense]:
-        distinct, groups = max((factorise(t.index) for t in gathered), key=lambda f: len(f[0]))
+        distinct, groups = max((factorise(t.places) for t in gathered), key=lambda f: len(f[0]))
         member = np.empty(len(distinct), int)
         member[groups] = np.arange(rows)
-        nested = {id(t) for t in gathered if np.array_equal(t.index[member][groups], t.index)}
-        by_group = [t._replace(index=t.index[member]) for t in terms if id(t) in nested]
+        nested = {id(t) for t in gathered if np.array_equal(t.places[member][groups], t.places)}
+        by_group = [t._replace(places=t.places[member]) for t in terms if id(t) in nested]
         grouped = Design(
             offset, [t for t in terms if id(t) not in nested], by_group, groups, len(member)
         )
@@ -88,8 +88,11 @@ def design_of(residual: Array, leaves: list[Array]) -> Design | None:
     return min(options, key=lambda design: design.cost, default=None)
 
 
-def shortened(design: Design, weights: np.ndarray) -> list[Array]:
-    """Residuals whose squares add up to the design's, under weights that are not negative."""
+def shortened(design: Design, weights: np.ndarray) -> list[Array] | None:
+    """Residuals whose squares add up to the design's, under weights that are not negative.
+
+    None if they are so small beside the data that the factor's rounding would show in them.
+    """
     roots, everything = np.sqrt(weights), np.arange(len(weights))
     flat = [leaf.ravel() for leaf in design.starts]
     common = np.concatenate(flat) if flat else None
@@ -108,7 +111,9 @@ def shortened(design: Design, weights: np.ndarray) -> list[Array]:
     for start in range(0, len(weights), step):
         rows = everything[start : start + step]
         block = design.matrix(rows) * roots[rows] if whole is None else whole[:, rows]
-        factor = np.linalg.qr(np.concatenate([factor, block.T]), mode="r")
+        factor = np.asarray(np.linalg.qr(np.concatenate([factor, block.T]), mode="r"))
+    if abs(factor[-1, -1]) < SMALLEST_RESIDUAL * np.linalg.norm(design.offset * roots):
+        return None
     return [*residuals, linear(factor)]
 
 
@@ -139,7 +144,7 @@ def _project_out_groups(
 
 def _elements(term: _Term) -> Array:
     """Each group's element of a leaf; a slice if they are evenly spaced."""
-    index, flat = term.index, term.leaf.ravel()
+    index, flat = term.places, term.leaf.ravel()
     step = int(index[1] - index[0]) if len(index) > 1 else 1
     if step > 0 and (np.diff(index) == step).all():
         return window(flat, 0, range(int(index[0]), int(index[-1]) + 1, step))

@@ -82,6 +82,8 @@ class _Shortener:
         if design.cost > len(cells.first) * cone.cost:
             return False
         residuals = shortened(design, sign * weights)
+        if residuals is None:
+            return False
         self.result.terms += [sign * piece.weight * residual**2 for residual in residuals]
         self.result.cost += design.cost + LOOP_COST * len(residuals)
         count = sum(residual.size for residual in residuals)
@@ -129,7 +131,7 @@ class _Shortener:
             self._emit(self._cells[key], pieces)
         if self._loops:
             most = max(len(self._cells[key].first) for key in self._loops)
-            if most < self.length:
+            if most < self.length and self.collapse:
                 self.result.notes["collapse"] = f"{self.length:,} rows are reduced to {most:,}"
         return self.result
 

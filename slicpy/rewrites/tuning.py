@@ -36,7 +36,9 @@ def _fixed_places(space: Coordinates) -> np.ndarray:
 def measure(space: Coordinates, probe: Probe, points: np.ndarray) -> Measurement | None:
     """Curvatures are differences of slopes. None if any is not finite."""
     rng, dim = np.random.default_rng(0), points.shape[1]
-    values, slopes, by_fixed = [], [], []
+    values: list[np.ndarray] = []
+    slopes: list[np.ndarray] = []
+    by_fixed = []
     own: dict[Block, list[np.ndarray]] = {block: [] for block in space.blocks}
 
     def bend(point: np.ndarray, places: np.ndarray, signs: np.ndarray | float) -> np.ndarray:

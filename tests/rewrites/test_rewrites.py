@@ -1,0 +1,111 @@
+"""Every rewrite leaves the posterior as it was."""
+
+import warnings
+
+import numpy as np
+import pytest
+from rewrites.hierarchies import CASES
+from scipy import stats
+
+import slicpy as sl
+from slicpy.inference.posterior import posterior_of
+from slicpy.language.model import program_of
+
+ALL = sl.NUTS().chosen_rewrites
+
+
+def gaps(model, rewrites, spread=0.7):
+    """At some points, the sampler's density less the written one, after the change of variables."""
+    posterior, written = posterior_of(program_of(model), rewrites), sl.log_density(model)
+    target, rng = posterior.target(np.zeros(1, np.int64)), np.random.default_rng(0)
+    start = rng.normal(0, spread, written.dim)
+    position = posterior.start(target, start)
+
+    def as_written(positions):
+        values = posterior.parameters(target, np.array(positions))
+        rows = [{name: value[i] for name, value in values.items()} for i in range(len(positions))]
+        return np.array([written.unconstrain(row) for row in rows])
+
+    np.testing.assert_allclose(as_written([position])[0], start, atol=1e-7)
+    found = []
+    for _ in range(3):
+        point, steps = position + rng.normal(0, 0.3, written.dim), 1e-5 * np.eye(written.dim)
+        log_volume = 0.0
+        if posterior.coordinates:
+            jacobian = (as_written(point + steps) - as_written(point - steps)) / 2e-5
+            log_volume = np.linalg.slogdet(jacobian)[1]
+        assert target.is_finite_at(point)
+        found.append(target.value[0] - written(as_written([point])[0])[0] - log_volume)
+    return np.array(found), {one.rewrite for one in posterior.plan.applied}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_density_is_the_same_with_all_rewrites(name):
+    build, expected = CASES[name]
+    found, applied = gaps(build(), ALL)
+    assert applied >= expected
+    np.testing.assert_allclose(found, 0, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("rewrites", [set(), {"collapse"}, {"qr"}])
+def test_the_density_is_the_same_with_each_shortening_alone(name, rewrites):
+    found, applied = gaps(CASES[name][0](seed=1), frozenset(rewrites))
+    assert applied <= rewrites
+    np.testing.assert_allclose(found, 0, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("centre", "rewrite", "applied"),
+    [(1e8, "collapse", ["collapse"]), (1e5, "qr", ["qr"]), (1e8, "qr", [])],
+)
+def test_data_far_from_zero_lose_no_accuracy(centre, rewrite, applied):
+    rng = np.random.default_rng(0)
+    g, y = rng.integers(0, 5, 5000), centre + rng.normal(size=5000)
+    with sl.Model() as m:
+        m.a = ~sl.flat(n=5)
+        m.y = ~sl.normal(m.a[m.g], 1)
+    posterior = posterior_of(program_of(m(g=g, y=y)), frozenset([rewrite]))
+    target, a = posterior.target(np.zeros(1, np.int64)), centre + rng.normal(0, 0.03, 5)
+    assert [one.rewrite for one in posterior.plan.applied] == applied
+    assert target.is_finite_at(a)
+    assert target.value[0] == pytest.approx(stats.norm.logpdf(y - a[g]).sum(), abs=1e-4)
+    np.testing.assert_allclose(target.gradient, np.bincount(g, y - a[g]), atol=1e-4)
+
+
+def test_a_funnel_is_sampled_to_its_neck():
+    with sl.Model() as m:
+        m.v = ~sl.normal(0, 3)
+        m.x = ~sl.normal(0, np.exp(m.v / 2), n=9)
+        m.keep = ~sl.factor(0 * m.x)
+    fit = sl.sample(m, draws=5000, seed=1, progress=False)
+    assert fit.divergences == 0
+    quantiles = np.quantile(fit["v"], [0.01, 0.5, 0.99])
+    np.testing.assert_allclose(quantiles, stats.norm.ppf([0.01, 0.5, 0.99], 0, 3), atol=0.4)
+
+
+def test_simulation_based_calibration_with_every_rewrite():
+    with sl.Model() as m:
+        m.mu = ~sl.std_normal()
+        m.sd = ~sl.std_normal(lower=0)
+        m.sigma = ~sl.lognormal(0, 0.5)
+        m.a = ~sl.normal(m.mu, m.sd, n=sl.levels(m.g))
+        m.y = ~sl.normal(m.a[m.g], m.sigma)
+        m.k = ~sl.bernoulli_logit(m.a[m.g])
+    design = m(g=np.repeat(np.arange(6), [2, 4, 8, 16, 32, 64]))
+    truth, ranks = sl.sample(design, draws=200, chains=1, seed=0), []
+    names, y, k = ["mu", "sd", "sigma", "a"], truth["y"][0], truth["k"][0]
+    for i in range(200):
+        model = design(y=y[i], k=k[i])
+        with warnings.catch_warnings(action="ignore", category=sl.ConvergenceWarning):
+            fit = sl.sample(model, draws=297, chains=1, seed=i, progress=False)
+        below = [np.atleast_1d((fit[n][0, ::3] < truth[n][0, i]).sum(axis=0)) for n in names]
+        ranks.append(np.concatenate(below))
+    assert {one.rewrite for one in posterior_of(program_of(model), ALL).plan.applied} == ALL
+    for column in np.transpose(ranks):
+        assert stats.chisquare(np.bincount(column // 10, minlength=10)).pvalue > 0.001
+
+
+def test_unknown_rewrites_are_refused():
+    with pytest.raises(ValueError, match="collapse"):
+        sl.NUTS(rewrites=["colapse"])
