@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from slicpy.arrays import Array, literal
+from slicpy.arrays import Array, literal, special, topological
 from slicpy.arrays import arithmetic as ops
 from slicpy.arrays.axes import Shape, broadcast_shapes
 from slicpy.arrays.composites import as_float
@@ -18,6 +18,18 @@ from slicpy.distributions.proofs import provable, unproved
 from slicpy.distributions.supports import Bounded, Integers
 from slicpy.distributions.truncation import Limited, log_mass
 from slicpy.errors import ModelError
+
+ITERATED = (
+    special.log_gammainc,
+    special.log_gammaincc,
+    special.log_betainc,
+    special.log_beta_binomial_cdf,
+    special.log_skew_normal_cdf,
+)
+
+
+def _needs_iteration(tail: Array) -> bool:
+    return any(node.op in ITERATED for node in topological([tail]))
 
 
 def _censorable(law: Any) -> Law:
@@ -78,9 +90,10 @@ class Censored(Limited):
         for limit, above in ((self.lower, False), (self.upper, True)):
             if limit is not None:
                 is_censored = x >= limit if above else x <= limit
-                if self.inner.batch_shape:  # At infinity, a tail that needs iteration is quick.
-                    limit = ops.where(is_censored, limit, np.inf)
-                density = ops.where(is_censored, self.inner.log_tail(limit, above, True), density)
+                tail = self.inner.log_tail(limit, above, True)
+                if self.inner.batch_shape and _needs_iteration(tail):  # but not at infinity
+                    tail = self.inner.log_tail(ops.where(is_censored, limit, np.inf), above, True)
+                density = ops.where(is_censored, tail, density)
         return density
 
     def is_atom(self, x: Array) -> Array:
