@@ -33,7 +33,7 @@ class NotAffine(Exception):
 
 
 class Term(NamedTuple):
-    index: np.ndarray
+    index: np.ndarray  # type: ignore[assignment]
     coefficient: np.ndarray
 
     @property
@@ -86,7 +86,7 @@ def affine(array: Array, leaves: Collection[Array] | None = None) -> Affine:
 
 class Factor(NamedTuple):
     leaf: Array
-    index: np.ndarray
+    index: np.ndarray  # type: ignore[assignment]
 
 
 class Monomial(NamedTuple):
@@ -225,7 +225,8 @@ def _negated(polynomial: Polynomial) -> Polynomial:
 
 
 def _product(node: Array, left: Polynomial, right: Polynomial) -> Polynomial:
-    _check_count(node, len(left) * len(right))
+    rows, columns = (sum(term.coefficient.size > 1 for term in side) for side in (left, right))
+    _check_count(node, len(left) * len(right), rows * columns * node.size)
     return [
         Monomial(a.factors + b.factors, _times(a.coefficient, b.coefficient))
         for a in left
@@ -331,7 +332,8 @@ def _sum(node: Array, of: Expanded) -> Polynomial:
     source, (axes,) = node.inputs[0], node.attrs
     polynomial = of(source)
     for axis in axes:
-        length, summed = source.shape[axis], []
+        length = source.shape[axis]
+        summed: Polynomial = []
         for term in polynomial:
             if any(factor.index.shape[axis] > 1 for factor in term.factors):
                 _check_count(node, len(summed) + length)

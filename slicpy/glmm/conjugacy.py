@@ -75,7 +75,7 @@ class ConjugatePrior:
         ends = np.cumsum([site.value.size for site in self._fixed], dtype=int)
         parts = {site: [part] for site, part in zip(self._fixed, np.split(betas, ends, axis=1))}
         for site, places, _, _ in self._blocks:
-            block = covariances[(slice(None), *np.ix_(places, places))]
+            block = covariances[:, places][:, :, places]
             block = np.linalg.inv(block) if site.law.name in _OF_PRECISION else block
             parts.setdefault(site, []).append(block)
         return {

@@ -72,7 +72,7 @@ class Conjugate:
             diagonal = np.sqrt(rng.chisquare(degrees - np.arange(size), (count, size)))
             bartlett[:, np.arange(size), np.arange(size)] = diagonal
             root = np.linalg.inv(bartlett) @ np.linalg.cholesky(scale).T
-            covariances[(slice(None), *np.ix_(block, block))] = root.mT @ root
+            covariances[:, np.array(block)[:, None], block] = root.mT @ root
         return betas, covariances
 
 

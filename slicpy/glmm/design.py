@@ -8,12 +8,13 @@ parameter if it has one.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
+from slicpy.arrays import Array
 from slicpy.native.builder import Value
 
 MOST_FIXED_EFFECTS = 500
@@ -36,11 +37,11 @@ class Likelihood(Protocol):
 
     def prepare(
         self, terms: Sequence[str], columns: Sequence[Value], auxiliary: Value
-    ) -> Mapping[Hashable, Value]:
+    ) -> Mapping[Array, Value]:
         """The parts of `terms` that do not depend on the predictor, as floats."""
 
     def emit(
-        self, terms: Sequence[str], eta: Value, prepared: Mapping[Hashable, Value], auxiliary: Value
+        self, terms: Sequence[str], eta: Value, prepared: Mapping[Array, Value], auxiliary: Value
     ) -> list[Value]:
         """The terms at the predictor `eta`."""
 

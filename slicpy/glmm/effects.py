@@ -75,6 +75,11 @@ class Standardised:
     terms: Polynomial
 
 
+def expanded(array: Array) -> Polynomial:
+    """Products of parameters, and of whatever is not linear in them, such as a Cholesky factor."""
+    return expand(array, lambda node: node.op is VARIABLE, lambda node: True, _MOST_FACTORS)
+
+
 def standardise(outcome: Outcome, parameters: list[Site]) -> Standardised:
     """An effect's mean may hold further effects, so this repeats until it finds no more."""
     sites = {site.value: site for site in parameters}
@@ -82,7 +87,7 @@ def standardise(outcome: Outcome, parameters: list[Site]) -> Standardised:
     values: dict[Array, Array] = {}
     while True:
         [predictor] = substitute([outcome.predictor], values)
-        terms = expand(predictor, lambda n: n.op is VARIABLE, lambda n: True, _MOST_FACTORS)
+        terms = expanded(predictor)
         found = _next_effects(terms, sites, effects)
         if not found:
             return Standardised(effects, values, terms)
@@ -142,7 +147,7 @@ def _largest_first(sites: Iterable[Site]) -> list[Site]:
 
 
 def _is_sparse(term: Monomial) -> bool:
-    return np.count_nonzero(term.coefficient) <= term.coefficient.size / 2
+    return int(np.count_nonzero(term.coefficient)) <= term.coefficient.size / 2
 
 
 def _is_gaussian(site: Site) -> bool:
@@ -180,8 +185,8 @@ def _alike(*pairs: tuple[Site, np.ndarray]) -> bool:
         return False
     axes = [_cluster_axis(site, index) for site, index in pairs]
     lengths = {site.shape[axis] for (site, _), axis in zip(pairs, axes)}
-    groups = (_coordinate(index, site, axis) for (site, index), axis in zip(pairs, axes))
-    return len(lengths) == 1 and np.array_equal(*groups)
+    one, other = (_coordinate(index, site, axis) for (site, index), axis in zip(pairs, axes))
+    return len(lengths) == 1 and np.array_equal(one, other)
 
 
 def _from_standard(site: Site, standard: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class RowLikelihood:
 
     def prepare(
         self, terms: Sequence[str], columns: Sequence[Value], auxiliary: Value
-    ) -> Mapping[Hashable, Value]:
+    ) -> Mapping[Array, Value]:
         outputs = [self._term(name) for name in terms]
         moving, by_row = {self._eta}, set(self._columns)
         read = list(outputs)

@@ -87,7 +87,7 @@ class Marginal:
         for i, (expansion, widths) in enumerate(zip(expansions, all_widths)):
             jacobian = _differences(coefficients[i], widths)
             hessian = _differences(gradients[i], widths) + jacobian @ expansion.hessian @ jacobian.T
-            bends = jacobian[:, len(self.clusters.design.fixed) :].any(axis=1)
+            bends = np.abs(jacobian[:, len(self.clusters.design.fixed) :]).sum(axis=1) > 0
             value, information = expansion.value + log_priors[i][0], -(hessian + hessian.T) / 2
             derivatives = gradients[i][0], information
             points.append(Point(thetas[i], order, value, *derivatives, expansion.modes, bends))
@@ -125,7 +125,7 @@ class Marginal:
         for _ in range(12):
             around, widths = _neighbours(theta)
             values = residuals(around)
-            misfit = np.linalg.norm(values[0])
+            misfit = float(np.linalg.norm(values[0]))
             if not misfit < least:
                 step /= 4
             else:

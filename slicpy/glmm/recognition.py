@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +16,6 @@ from slicpy.arrays import (
     evaluate,
     literal,
     substitute,
-    topological,
     variable,
     variables_in,
 )
@@ -24,7 +24,7 @@ from slicpy.arrays.array import VARIABLE
 from slicpy.arrays.axes import levels_of
 from slicpy.errors import listing
 from slicpy.glmm.design import MOST_FIXED_EFFECTS, Design
-from slicpy.glmm.effects import Effect, Standardised, standardise
+from slicpy.glmm.effects import Effect, Standardised, expanded, standardise
 from slicpy.glmm.graphs import GraphPrior
 from slicpy.glmm.outcome import NotAGlmm, Outcome, find_outcome, refusal
 from slicpy.model.program import Program, remembered
@@ -130,18 +130,20 @@ class _Recogniser:
         )
 
     def _refusal(self, nodes: Sequence[Array], reason: str) -> NotAGlmm:
-        """Blames the first statement that holds all these nodes."""
-        resolved = self.resolved
+        """Blames the first statement that has a term with all these nodes as factors."""
+        resolved, wanted = self.resolved, Counter(nodes)
         for name, value in resolved.named.items():
             if name in resolved.classes.needed and isinstance(value, Array) and not value.known:
-                held = set(topological(substitute([value], self.standardised.values)))
-                if all(node in held for node in nodes):
+                [value] = substitute([value], self.standardised.values)
+                if any(wanted <= Counter(f.leaf for f in t.factors) for t in expanded(value)):
                     return NotAGlmm(reason, name, resolved.program[name].position)
         return refusal(self.outcome.site, reason)
 
     def _sorted_terms(self) -> tuple[np.ndarray, list[Monomial], list[Monomial]]:
         """The offset, the terms in fixed effects, and those in the clusters' effects."""
-        offset, fixed, varying = np.zeros(()), [], []
+        offset = np.zeros(())
+        fixed: list[Monomial] = []
+        varying: list[Monomial] = []
         for term in self.standardised.terms:
             leaves = [factor.leaf for factor in term.factors]
             count = sum(leaf in self.effects for leaf in leaves)

@@ -127,7 +127,8 @@ class SVI:
 @contextmanager
 def _status(show: bool) -> Iterator[Report]:
     """A line that says what the fit is doing, once it has run for a while."""
-    began, lines = time.monotonic(), []
+    began = time.monotonic()
+    lines: list[Any] = []
 
     def report(stage: str) -> None:
         elapsed = time.monotonic() - began

@@ -31,7 +31,7 @@ class Sums(NamedTuple):
 
 
 def combined(parts: list[Sums]) -> Sums:
-    return Sums(*(sum(field) for field in zip(*parts)))
+    return Sums._make(map(sum, zip(*parts)))
 
 
 class Target(NamedTuple):

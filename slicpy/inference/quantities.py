@@ -18,6 +18,7 @@ from slicpy.passes.resolve import Resolved
 from slicpy.passes.sites import Site
 
 CHUNK_ELEMENTS = 1 << 18  # of the largest array in a chunk of draws, so that it stays in cache
+MOST_SUMMARISED_EFFECTS = 2000  # More that are drawn on demand count as being as large as the data.
 
 Sampler = Callable[[Draws, slice], np.ndarray]
 """Gives a variable's values for a chunk of draws, whose place among all draws is the slice."""
@@ -141,6 +142,10 @@ class Quantities:
         if name not in self.resolved.program.statements:
             return True
         array = self.arrays[name]
+        if array.size > MOST_SUMMARISED_EFFECTS and any(
+            leaf.attrs[0] in self.samplers for leaf in variables_in([array])
+        ):
+            return True
         if name in self.resolved.sites or not array.shape or levels_of(array.shape[0]):
             return False
         known = [node for node in topological([array]) if node.op is DATA and node.attrs[0]]
