@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from slicpy.kernels import costs
+from slicpy.kernels import cases, costs
 from slicpy.kernels.frames import Frame
 from slicpy.kernels.nests import NestWriter
 from slicpy.kernels.schedule import Nest, schedule, size_of
@@ -31,9 +31,11 @@ def emit(program: Program, block: Block, roots: Sequence[Any], frame: Frame) -> 
     lines = []
     for step in steps:
         if isinstance(step, Nest):
-            writer = NestWriter(frame, step)
-            writer.write()
-            lines.append(str(writer))
+            program.block = block
+            for case in [step] if block.level else cases.split(step):
+                writer = NestWriter(frame, case)
+                writer.write()
+                lines.append(str(writer))
         elif isinstance(step, Write):
             assert isinstance(step.target, Access)
             frame.update(frame.pointer(step.target), frame.value(step.term), step.fold)

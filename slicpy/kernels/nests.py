@@ -34,7 +34,7 @@ class NestWriter:
         self.saved = [term for phase in self.phases for term in phase.saved]
         self.folded = {write for write in nest.writes if not self._moves(write, beyond=keys)}
         self.by_loop = {write for write in self.folded if not self._moves(write, beyond=[])}
-        self.results = [write for write in nest.writes if isinstance(write.target, Term)]
+        self.length = self.inner.length if nest.rows is None else len(nest.rows)
 
         known = [t for t in self.terms if t.op is KNOWN and self.inner in t.dims and t not in keys]
         vectors = rows.LONGEST_STRIP // 2
@@ -42,15 +42,12 @@ class NestWriter:
             fitting = _NUMBERS_A_STRIP // (lanes * (len(known) + len(self.saved)))
             vectors = min(vectors, max(fitting, 16))
         self.strip_buffer = Buffer(2 * vectors * lanes * len(self.saved), float)
-        row_numbers = None
-        if keys:
-            self.rows = rows.by_group(groups, keys, lanes, vectors)
-            program = keys[0].program
+        self.rows, row_numbers = rows.arranged(nest, keys, groups, lanes, vectors), None
+        if self.rows.order is not None:
+            program = nest.writes[0].term.program
             row_numbers = program.known(np.arange(self.inner.length), [self.inner])
             if any(self.inner in dict(one.strides) for one in nest.accesses(self.terms)):
                 known.append(row_numbers)
-        else:
-            self.rows = rows.in_order(self.inner.length, lanes, vectors)
         self.frame = VectorFrame(parent, nest, row_numbers)
         self.packs = _packs(known, self.inner, self.rows, lanes)
 
@@ -63,7 +60,7 @@ class NestWriter:
         return write.fold is None or is_indexed or self.inner in dict(target.strides)
 
     def __str__(self) -> str:
-        lengths = " x ".join(str(dim.length) for dim in (*self.nest.outer, self.inner))
+        lengths = " x ".join(map(str, [*(dim.length for dim in self.nest.outer), self.length]))
         grouping = f", in {self.group_count} groups" if self.rows.keys else ""
         split = f" in {len(self.phases)} phases" if len(self.phases) > 1 else ""
         sinks = ", ".join(map(str, self.nest.writes))
@@ -72,14 +69,16 @@ class NestWriter:
     def write(self) -> None:
         for write, result in self._outer_loops(self.nest.outer).items():
             assert isinstance(write.target, Term)
-            self.parent.values[write.target] = result
+            earlier = self.parent.values.get(write.target)  # from the other rows
+            merged = result if earlier is None else _fold(write).merge(earlier, result)
+            self.parent.values[write.target] = merged
         repeats = size_of(self.nest.domain) // self.inner.length
         loops = len(self.phases) * len(self.rows.strips) + len(self.rows.stretches)
-        self.parent.cost += repeats * (loops * costs.LOOP + self.frame.cost * self.inner.length)
+        self.parent.cost += repeats * (loops * costs.LOOP + self.frame.cost * self.length)
 
     def _outer_loops(self, dims: Sequence[Dim]) -> Parts:
         if not dims:
-            is_plain = not (self.folded or self.saved or self.rows.keys) and len(self.phases) == 1
+            is_plain = not self.folded and self.rows.order is None and len(self.phases) == 1
             return self._plain_loop() if is_plain else self._strips()
         with self.code.loop(self.table.number(dims[0].length)) as loop:
             self.frame.positions[dims[0]] = loop.index

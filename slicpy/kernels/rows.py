@@ -15,7 +15,7 @@ import numpy as np
 
 from slicpy.kernels.costs import GATHER, SCATTER
 from slicpy.kernels.schedule import Nest
-from slicpy.kernels.terms import KNOWN, LOAD, Access, Term
+from slicpy.kernels.terms import LOAD, Access, Term
 
 LONGEST_STRIP = 512  # vectors
 _STRETCH_COST = 1.5  # for each of its lanes
@@ -38,6 +38,21 @@ class Rows:
     stretches: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), int))
 
 
+def arranged(nest: Nest, keys: list[Term], groups: np.ndarray, lanes: int, vectors: int) -> Rows:
+    rows = nest.rows
+    if not keys:
+        plan = in_order(nest.inner.length if rows is None else len(rows), lanes, vectors)
+        plan.order = None if rows is None else np.resize(rows, plan.strips[-1, 1])
+        return plan
+    plan = by_group(groups, lanes, vectors)
+    assert plan.order is not None
+    plan.keys, plan.order = keys, plan.order if rows is None else rows[plan.order]
+    firsts = plan.order[plan.stretches[:, :1] + np.arange(lanes)]
+    plan.stretches = np.hstack([plan.stretches, *(_bits(key.source[firsts]) for key in keys)])
+    plan.strips[:, 3:] *= plan.stretches.shape[1]
+    return plan
+
+
 def in_order(length: int, lanes: int, vectors: int) -> Rows:
     """Strips of this many vectors."""
     whole, longest = length - length % lanes, vectors * lanes
@@ -47,14 +62,13 @@ def in_order(length: int, lanes: int, vectors: int) -> Rows:
     return Rows(np.array(strips))
 
 
-def by_group(groups: np.ndarray, keys: list[Term], lanes: int, vectors: int) -> Rows:
+def by_group(groups: np.ndarray, lanes: int, vectors: int) -> Rows:
     """Strips of about this many vectors, and under twice as many."""
     firsts, runs, busy = _dealt(np.bincount(groups), lanes, vectors)
     ends = np.cumsum(runs)
     sorted_rows = np.argsort(groups.astype(np.min_scalar_type(groups.max())), kind="stable")
     order = sorted_rows[(np.repeat(firsts, runs, axis=0) + _counting_within(runs)[:, None]).ravel()]
     bounds = np.column_stack([ends - runs, ends]) * lanes
-    stretches = np.hstack([bounds, *(_bits(key.source[sorted_rows[firsts]]) for key in keys)])
 
     opens_strip = np.diff((ends - runs) // vectors, prepend=-1) > 0
     opens_strip[-1] |= busy < lanes
@@ -64,8 +78,7 @@ def by_group(groups: np.ndarray, keys: list[Term], lanes: int, vectors: int) -> 
         [bounds[opening, 0], bounds[closing - 1, 1], opening, opening, closing]
     )
     strips[:, 2], strips[-1, 2] = lanes, busy
-    strips[:, 3:] *= stretches.shape[1]
-    return Rows(strips, order, keys, stretches)
+    return Rows(strips, order, stretches=bounds)
 
 
 def _bits(values: np.ndarray) -> np.ndarray:
@@ -113,9 +126,9 @@ def choose_keys(nest: Nest, terms: list[Term]) -> tuple[list[Term], np.ndarray]:
     savings: dict[Term, float] = defaultdict(float)
     penalty = 0.0
     for access, cost in loads + stores:
-        penalty += cost * (nest.inner in dict(access.strides))
+        penalty += cost * (nest.rows is None and nest.inner in dict(access.strides))
         for index in access.indices:
-            if _is_column(index, nest):
+            if nest.is_column(index):
                 savings[index] += cost
     indices = set(savings)
     for column, cost in _work_on_single_columns(nest, terms).items():
@@ -123,9 +136,10 @@ def choose_keys(nest: Nest, terms: list[Term]) -> tuple[list[Term], np.ndarray]:
             savings[column] += cost
 
     keys: list[Term] = []
-    groups, best = np.zeros(nest.inner.length if savings else 0, int), 0.0
+    rows = slice(None) if nest.rows is None else nest.rows
+    groups, best = np.zeros(1, int), 0.0
     for column in sorted(savings, key=lambda column: -savings[column]):
-        finer = _refined(groups, column.source.astype(int))
+        finer = _refined(groups, column.source[rows].astype(int))
         share = _RUNS_A_GROUP * (finer.max() + 1) / len(finer)  # of runs among rows
         saved = sum(savings[key] for key in (*keys, column))
         gain = saved * (1 - share) - _STRETCH_COST * share
@@ -133,10 +147,6 @@ def choose_keys(nest: Nest, terms: list[Term]) -> tuple[list[Term], np.ndarray]:
         if gain > best if keys else saved > penalty:
             keys, groups, best = [*keys, column], finer, gain
     return keys, groups
-
-
-def _is_column(term: Term, nest: Nest) -> bool:
-    return term.op is KNOWN and term.dims == {nest.inner}
 
 
 def _work_on_single_columns(nest: Nest, terms: list[Term]) -> dict[Term, float]:
@@ -147,7 +157,7 @@ def _work_on_single_columns(nest: Nest, terms: list[Term]) -> dict[Term, float]:
         found = {sources[arg] for arg in nest.varying(term.args) if nest.inner in arg.dims}
         is_strided = term.op is LOAD and nest.inner in dict(term.source.strides)
         source = found.pop() if len(found) == 1 and not is_strided else None
-        sources[term] = term if _is_column(term, nest) else source
+        sources[term] = term if nest.is_column(term) else source
         if source and term.op is not LOAD:
             work[source] += term.own_cost
     return work

@@ -8,8 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from slicpy.kernels.costs import CHEAP
 from slicpy.kernels.terms import (
+    KNOWN,
     LOAD,
     Access,
     Block,
@@ -32,7 +35,8 @@ MOST_UNRELATED_TERMS = 150  # Unrelated statements share a loop only while it st
 class Nest:
     """Loops over `outer`, around a vector loop over `inner`.
 
-    `reloaded` maps terms that an earlier nest computed to loads of what it stored.
+    `reloaded` maps terms that an earlier nest computed to loads of what it stored. If `rows`
+    is given, the inner loop runs over those alone.
     """
 
     writes: list[Write]
@@ -40,6 +44,10 @@ class Nest:
     outer: list[Dim] = field(default_factory=list)
     inner: Dim = field(init=False)
     reloaded: dict[Term, Term] = field(default_factory=dict)
+    rows: np.ndarray | None = None
+
+    def is_column(self, term: Term) -> bool:
+        return term.op is KNOWN and term.dims == {self.inner}
 
     def varying(self, items: Sequence[Any]) -> list[Term]:
         """Those that are terms and vary within the loops, as the loops read them."""

@@ -61,6 +61,10 @@ class Graph:
     def choose(self, x):
         return np.where(self.partner(x) > 0.123, x, self.partner(x))
 
+    def cases(self, x):
+        condition = data(self.rng.random(x.shape[self.axis(x) :]) < self.rng.random())
+        return np.where(condition, scipy.special.log_ndtr(np.sin(x)), self.partner(x))
+
     def outer(self, x):
         return x[..., None] * self.like(self.shape(1))
 
@@ -143,7 +147,7 @@ class Graph:
             self.nodes.append(result)
 
 
-STEPS = """unary binary binary choose outer broadcast reshape transpose window concatenate take
+STEPS = """unary binary binary choose cases outer broadcast reshape transpose window concatenate take
 scatter_add reduce running_sum matmul factorise scan""".split()  # noqa: SIM905
 
 

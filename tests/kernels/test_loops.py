@@ -73,7 +73,7 @@ def test_avx512_code_compiles(rng):
 @given(st.lists(st.integers(1, 150), min_size=1, max_size=30), st.sampled_from([4, 8]))
 def test_grouping_keeps_each_row_once_and_each_lane_in_one_group(counts, lanes):
     groups = np.random.default_rng(0).permutation(np.repeat(np.arange(len(counts)), counts))
-    plan = rows.by_group(groups, [], lanes, vectors=16)
+    plan = rows.by_group(groups, lanes, vectors=16)
     busy = [plan.order[a:b].reshape(-1, lanes)[:, :n].ravel() for a, b, n, *_ in plan.strips]
     assert sorted(np.concatenate(busy)) == list(range(len(groups)))
     assert (plan.strips[:, 1] - plan.strips[:, 0] <= 2 * 16 * lanes).all()
@@ -144,6 +144,19 @@ def test_a_special_function_of_counts_runs_once_a_group(rng, processor):
     terms = scipy.special.gammaln(data(counts) + shape) * np.sin(shape * rng.normal(size=999))
     kernel = assert_gradient_agrees({shape: 0.7}, terms.sum(), processor)
     assert f"in {len(set(counts))} groups" in str(kernel)
+
+
+@pytest.mark.parametrize("share", [0.0, 0.01, 0.3, 1.0])
+def test_a_dear_formula_runs_only_on_the_rows_that_choose_it(rng, processor, share):
+    effects, scale = variable("a", (9,)), variable("s")
+    z = (data(rng.normal(size=301)) - effects[data(rng.integers(9, size=301))]) * scale
+    censored, left = rng.random(301) < share, data(rng.random(301) < 0.5)
+    tails = np.where(left, scipy.special.log_ndtr(z), scipy.special.gammaln(z * z))
+    pointwise = np.where(data(censored), tails, -z * z)
+    values = {effects: rng.normal(size=9), scale: 0.8}
+    outputs = [pointwise, pointwise.max(), *gradient(pointwise.sum(), list(values))]
+    kernel = assert_agrees(values, outputs, processor)
+    assert share == 1 or f"loop over {(~censored).sum()}," in str(kernel)
 
 
 @pytest.mark.parametrize("shape", [(), (13,)])
