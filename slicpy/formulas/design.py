@@ -16,6 +16,7 @@ from slicpy.formulas.draft import Draft
 from slicpy.formulas.terms import Term, contrasted
 from slicpy.formulas.variables import Variable, Variables
 from slicpy.language import vocabulary as sl
+from slicpy.native.blas import one_thread
 
 MOST_COEFFICIENTS = 1_000_000
 MOST_COMPARED = 500  # columns of a design whose collinearity is measured
@@ -109,8 +110,9 @@ def widenings(draft: Draft, terms: list[Design], centred: bool) -> list[float]:
     matrix = np.concatenate(blocks, axis=1) / math.sqrt(len(blocks[0]))
     lengths = np.linalg.norm(matrix, axis=0)
     lengths[lengths == 0] = 1
-    triangle = np.linalg.qr(matrix / lengths, mode="r")
-    _, singular, directions = np.linalg.svd(triangle, full_matrices=False)
+    with one_thread(matrix.size):
+        triangle = np.linalg.qr(matrix / lengths, mode="r")
+        _, singular, directions = np.linalg.svd(triangle, full_matrices=False)
     kept = singular > 1e-9  # Exactly collinear columns are told apart by their priors alone.
     needed = np.linalg.norm(directions[kept] / singular[kept, None], axis=0) / lengths
     parts = np.split(needed, np.cumsum([block.shape[1] for block in blocks[:-1]], dtype=int))

@@ -31,7 +31,7 @@ class Inits:
 
     def _starts(self, chain: int, jitter: float) -> dict[str, Start]:
         stream = np.random.SeedSequence(self.seed, spawn_key=(*self._seed.spawn_key, chain))
-        found = guess(self._program).starts([np.random.default_rng(stream)], jitter, jitter)
+        found = guess(self._program).starts([np.random.default_rng(stream)], jitter)
         return {name: start for name, start in found.items() if start.block in self.blocks}
 
     @property

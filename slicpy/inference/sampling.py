@@ -16,7 +16,7 @@ from slicpy.inference.chains import prepare_sampler, run_all
 from slicpy.inference.convergence import warn_if_unreliable
 from slicpy.inference.fit import Fit
 from slicpy.inference.posterior import posterior_of
-from slicpy.inference.starts import Init, given_for, starting_point
+from slicpy.inference.starts import Init, starting_points
 from slicpy.language.model import Model, program_of
 from slicpy.model.program import Program
 from slicpy.passes.activity import classify, outcomes
@@ -143,10 +143,10 @@ def _by_nuts(
     generated_seed, *chain_seeds = seed.spawn(chains + 1)
     stop, counts = np.zeros(1, np.int64), np.zeros((chains, 2), np.int64)
     targets, jobs = [posterior.target(stop) for _ in range(chains)], []
-    for chain, target in enumerate(targets):
-        start_seed, run_seed = chain_seeds[chain].spawn(2)
-        given, rng = given_for(init, chain, chains), np.random.default_rng(start_seed)
-        start = starting_point(resolved, posterior, target, given, rng)
+    start_seeds, run_seeds = zip(*(chain_seed.spawn(2) for chain_seed in chain_seeds))
+    rngs = list(map(np.random.default_rng, start_seeds))
+    starts = starting_points(resolved, posterior, targets, init, rngs)
+    for chain, (target, start, run_seed) in enumerate(zip(targets, starts, run_seeds)):
         arguments = target, start, settings, draws, run_seed, counts[chain], stop, target.retune
         jobs.append(functools.partial(nuts.run_chain, *arguments))
     prepare_sampler(progress)

@@ -7,26 +7,85 @@ from typing import Any
 
 import numpy as np
 
-from slicpy.arrays import evaluate, substitute
+from slicpy.arrays import data, evaluate, substitute
 from slicpy.errors import ModelError, blame, first_fault
 from slicpy.inference.posterior import ChainTarget, Posterior
+from slicpy.inference.preliminary.guess import guess
 from slicpy.passes.density import terms
 from slicpy.passes.lowering import enforce
 from slicpy.passes.resolve import Resolved
 
 Init = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Callable[[int], Mapping[str, Any]] | None
 RADII = (2.0,) * 20 + (0.5,) * 20 + (0.05,) * 10 + (5.0,) * 30 + (20.0,) * 20
+WIDE_JITTER = 0.5  # wider than most posteriors, so that R-hat can tell whether chains have met
+LARGEST_SHARE = 0.05  # of a fit's time
+FAR_FROM_DATA = 100.0  # log density a row; from there, group effects take long to arrive, or stick
 
 
 def given_for(init: Init, chain: int, chains: int) -> Mapping[str, Any]:
-    if isinstance(init, Sequence):
+    if isinstance(init, Sequence) and not isinstance(init, str):
         if len(init) != chains:
             raise ModelError(f"init has {len(init)} entries for {chains} chains. Give one each.")
         init = init[chain]
     values = init(chain) if callable(init) else {} if init is None else init
     if not isinstance(values, Mapping):
-        raise ModelError("init must give each chain a dict from parameter names to values.")
+        raise ModelError(
+            "init must give each chain a dict from parameter names to values. With init={}, "
+            "every parameter starts at random."
+        )
     return values
+
+
+def starting_points(
+    resolved: Resolved,
+    posterior: Posterior,
+    targets: Sequence[ChainTarget],
+    init: Init,
+    rngs: Sequence[np.random.Generator],
+) -> list[np.ndarray]:
+    """Each chain's start: as given, or else from the data where that pays, or else at random."""
+    rows = sum(site.value.size for site in resolved.observed)
+    is_worthwhile = init is None and _is_cheap(posterior, rows)
+    points = []
+    for chain, (target, rng) in enumerate(zip(targets, rngs)):
+        if is_worthwhile:
+            break
+        given = given_for(init, chain, len(targets))
+        points.append(starting_point(resolved, posterior, target, given, rng))
+        is_far = target.value[0] < -FAR_FROM_DATA * (rows + posterior.written.dim)
+        is_worthwhile = init is None and is_far and posterior.coordinates is not None
+    if not is_worthwhile:
+        return points
+    found = guess(resolved.program).starts(rngs, WIDE_JITTER, bounded=True)
+    return [
+        _from_data(resolved, posterior, target, {n: s.free[chain] for n, s in found.items()}, rng)
+        for chain, (target, rng) in enumerate(zip(targets, rngs))
+    ]
+
+
+def _is_cheap(posterior: Posterior, rows: int) -> bool:
+    """By rough counts of nanoseconds, never by the clock, so that a seed fixes the draws."""
+    gradients = 15_000 if posterior.coordinates is None else 35_000
+    fit = gradients * (posterior.kernel.cost + 10 * posterior.written.dim + 100)
+    return bool(2_000_000 + 2000 * rows < LARGEST_SHARE * fit)
+
+
+def _from_data(
+    resolved: Resolved,
+    posterior: Posterior,
+    target: ChainTarget,
+    free: Mapping[str, np.ndarray],
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """A preliminary fit that the model rejects is passed over."""
+    space = posterior.written
+    written = rng.uniform(-RADII[0], RADII[0], space.dim)
+    for name, values in free.items():
+        written[space.places[name]] = values
+    start = posterior.start(target, written)
+    if target.is_finite_at(start):
+        return start
+    return starting_point(resolved, posterior, target, {}, rng)
 
 
 def starting_point(
@@ -52,8 +111,6 @@ def starting_point(
 
 def _explain_failure(resolved: Resolved, posterior: Posterior, position: np.ndarray) -> None:
     """Raise for the first statement that is not valid at this position."""
-    from slicpy.arrays import data
-
     space = posterior.written
 
     def at(array: Any) -> np.ndarray:

@@ -12,9 +12,11 @@ from slicpy.inference.preliminary.fitting import GroupPart, fit
 from slicpy.inference.preliminary.spreads import Unsuitable
 from slicpy.inference.preliminary.structure import Regression, regression_of
 from slicpy.model.program import Program, remembered
+from slicpy.native.blas import one_thread
 from slicpy.passes.resolve import resolve
 from slicpy.passes.sites import Site
 
+FEW_COLUMNS = 4
 MARGIN = 0.05  # A value outside its bounds moves this share of the way across, or of its size.
 
 
@@ -39,11 +41,14 @@ class Estimates:
             del group.places, group.coefficients, group.pairs
 
     def jittered(
-        self, rng: np.random.Generator, jitter: float, fixed_jitter: float
+        self, rng: np.random.Generator, jitter: float, bounded: bool
     ) -> dict[Site, tuple[str, np.ndarray]]:
         """Each parameter's block and value. An effect's value is still less its prior mean."""
         found, fixed, start = {}, self.fixed, 0
-        weights = fixed.weights + fixed_jitter * rng.standard_normal(len(fixed.weights))
+        noise = jitter * rng.standard_normal(len(fixed.weights))
+        weights = fixed.weights + noise / (
+            max(len(noise) / FEW_COLUMNS, 1) ** 0.5 if bounded else 1
+        )
         coefficients = fixed.root @ weights
         for effect in fixed.effects:
             site = effect.site
@@ -91,22 +96,26 @@ class Guess:
                     regression = regression_of(site, sites)
                     if any(regression.written.keys() & other.written for other in self.fits):
                         raise Unsuitable("it shares effects with a larger outcome")
-                    self.fits.append(Estimates(regression))
+                    with one_thread(site.value.size * max(regression.columns, 1)):
+                        self.fits.append(Estimates(regression))
             except Unsuitable as obstacle:
                 self.obstacles[site.name] = str(obstacle)
-            except np.linalg.LinAlgError:
-                self.obstacles[site.name] = "its preliminary fit is singular"
+            except (ValueError, ArithmeticError) as error:  # such as a singular matrix
+                self.obstacles[site.name] = f"its preliminary fit failed ({error})"
         self._free_forms: dict[Site, Array] = {}
 
     def starts(
-        self, rngs: Sequence[np.random.Generator], jitter: float, fixed_jitter: float
+        self, rngs: Sequence[np.random.Generator], jitter: float, bounded: bool = False
     ) -> dict[str, Start]:
-        """Valid values for as many parameters as have them, in the order of their statements."""
+        """Valid values for as many parameters as have them, in the order of their statements.
+
+        If `bounded`, many fixed effects together move the predictor no further than a few would.
+        """
         blocks: dict[Site, str] = {}
         values: dict[Site, np.ndarray] = {}
         with np.errstate(all="ignore"):
             for estimates in reversed(self.fits):
-                chains = [estimates.jittered(rng, jitter, fixed_jitter) for rng in rngs]
+                chains = [estimates.jittered(rng, jitter, bounded) for rng in rngs]
                 found = {site: np.stack([c[site][1] for c in chains]) for site in chains[0]}
                 blocks |= {site: block for site, (block, _) in chains[0].items()}
                 leaves = {site.value: value for site, value in found.items()}

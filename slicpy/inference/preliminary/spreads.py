@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from slicpy.arrays import Array, evaluate_draws, variables_in
+from slicpy.arrays import Array, evaluate_draws, topological, variables_in
 from slicpy.arrays.axes import Shape
+from slicpy.arrays.callback import CALLBACK
 from slicpy.distributions.matrix_supports import Correlation, CorrelationFactor, Covariance
 from slicpy.passes.sites import Site
 
@@ -77,6 +78,8 @@ def of_scale(scale: Array, sites: Mapping[Array, Site]) -> Spread:
     if leaf is scale:
         pools = np.arange(leaf.size).reshape(leaf.shape)
         return Spread(np.ones(()), pools, leaf.size, True, site) if _is_positive(site) else unknown
+    if any(node.op is CALLBACK for node in topological([scale], lambda node: node.known)):
+        return unknown  # A user's function may not expect to be tried at arbitrary values.
     # On the log scale such a power is linear, so a few points show its slope and its index.
     ramp = np.arange(leaf.size).reshape(leaf.shape) / leaf.size
     logs = np.stack([0 * ramp, 0 * ramp + 1, 0 * ramp - 1, ramp])

@@ -54,6 +54,10 @@ class Regression:
     grouped: list[Effect]
     written: dict[Site, Array]
 
+    @property
+    def columns(self) -> int:
+        return sum(effect.site.value.size for effect in self.fixed)
+
 
 def _prior(site: Site) -> tuple[Array | None, Array | None]:
     """The location and the scale or covariance, each None where the law has none."""
@@ -103,10 +107,10 @@ def regression_of(site: Site, sites: Mapping[Array, Site]) -> Regression:
         if effect.standardised and is_dense:
             raise Unsuitable(f"its predictor multiplies '{effect.site.name}' by a parameter")
         (fixed if is_dense or is_short else grouped).append(effect)
-    columns = sum(effect.site.value.size for effect in fixed)
-    if columns > MOST_FIXED or columns * site.value.size > MOST_ELEMENTS:
+    found = Regression(outcome, linear, fixed, grouped, {sites[v]: written[v] for v in written})
+    if found.columns > MOST_FIXED or found.columns * site.value.size > MOST_ELEMENTS:
         raise Unsuitable("its matrix of fixed effects is too large")
-    return Regression(outcome, linear, fixed, grouped, {sites[v]: written[v] for v in written})
+    return found
 
 
 def _multipliers(roots: list[Array], sites: Mapping[Array, Site]) -> dict[Array, list[Array]]:
