@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from slicpy.kernels.lowering import Lowering
 
 FEW_COLUMNS = 32  # A product with this many columns or fewer joins the loop over its rows.
+_SMALL_MATRIX = 2500  # elements; up to here, loops multiply it by a vector as fast as BLAS
 _NANOSECONDS_A_CALL, _NANOSECONDS_A_PRODUCT = 60.0, 0.1
 
 
@@ -59,7 +60,8 @@ def matmul(program: Program, shape: Shape, a: Lowered, b: Lowered) -> Lowered:
     rank, (rows, columns), inner = len(shape), shape[-2:], a.shape[-1]
     shortest, middle, longest = sorted((rows, inner, columns))
     is_thin = longest > TALL and (shortest * middle <= FEW_COLUMNS or middle <= NARROW)
-    if middle > TINY and not is_thin:
+    is_small = shortest == 1 and middle * longest <= _SMALL_MATRIX
+    if middle > TINY and not (is_thin or is_small):
         return _blas_product(program, shape, a, b)
     joint = (*shape[:-2], rows, inner, columns)
     short = [axis for axis in range(rank - 2, rank + 1) if joint[axis] < longest]

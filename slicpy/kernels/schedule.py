@@ -205,7 +205,9 @@ def _choose_inner(nest: Nest) -> None:
                 dict(access.strides).get(dim, 1) != 1 or any(dim in i.dims for i in access.indices)
                 for access in accesses
             )
-            return (1 + 2 * LANES / dim.length) * (len(terms) + LANES * scattered)
+            summed_across = any(dim not in dict(target.strides) for target in nest.accesses([]))
+            overhead = LANES * (4 if summed_across else 2) / dim.length
+            return (1 + overhead) * (len(terms) + LANES * scattered)
 
         nest.inner = min(reversed(dims), key=effort)
     nest.outer = [dim for dim in dims if dim != nest.inner]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import threading
+import weakref
 from dataclasses import dataclass
 
 import llvmlite.binding as llvm
@@ -39,12 +40,20 @@ class MachineCode:
     def __init__(self, text: str, processor: Processor) -> None:
         with _LLVM_LOCK:
             machine = _machine(processor, effort=1)
-            module = llvm.parse_assembly(text, llvm.create_context())
+            context = llvm.create_context()
+            module = llvm.parse_assembly(text, context)
             module.verify()
-            self._engine = llvm.create_mcjit_compiler(module, machine)
-            self._engine.finalize_object()
-            self.address: int = self._engine.get_function_address("kernel")
+            engine = llvm.create_mcjit_compiler(module, machine)
+            weakref.finalize(self, _release, engine, context).atexit = False
+            engine.finalize_object()
+            self.address: int = engine.get_function_address("kernel")
         self.run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self.address)
+
+
+def _release(engine: llvm.ExecutionEngine, context: llvm.ContextRef) -> None:
+    """In this order. The garbage collector might free the context first, and LLVM would crash."""
+    engine.close()
+    context.close()
 
 
 def emit_object(module: llvm.ModuleRef) -> bytes:
@@ -56,7 +65,7 @@ def emit_object(module: llvm.ModuleRef) -> bytes:
 def load_object(object_code: bytes) -> llvm.ExecutionEngine:
     """The addresses of the file's functions are valid while the result lives."""
     with _LLVM_LOCK:
-        empty = llvm.parse_assembly("", llvm.create_context())
+        empty = llvm.parse_assembly("")
         engine = llvm.create_mcjit_compiler(empty, _machine(host(), effort=0))
         engine.add_object_file(llvm.ObjectFileRef.from_data(object_code))
         engine.finalize_object()

@@ -147,8 +147,8 @@ class Graph:
             self.nodes.append(result)
 
 
-STEPS = """unary binary binary choose cases outer broadcast reshape transpose window concatenate take
-scatter_add reduce running_sum matmul factorise scan""".split()  # noqa: SIM905
+STEPS = """unary binary binary choose cases outer broadcast reshape transpose window concatenate
+take scatter_add reduce running_sum matmul factorise scan""".split()  # noqa: SIM905
 
 
 def check(seed, steps, processor=None):

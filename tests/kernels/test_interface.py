@@ -1,6 +1,7 @@
 """Kernels, their instances, and Python callbacks."""
 
 import ctypes
+import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,6 +13,7 @@ from slicpy.arrays.callback import Callback
 from slicpy.arrays.scan import scan
 from slicpy.errors import ModelError
 from slicpy.kernels import Kernel, emit_scalars
+from slicpy.native import jit
 from slicpy.native.ufunc import as_numpy
 
 
@@ -50,6 +52,16 @@ def test_threads_have_their_own_workspaces(rng):
     with ThreadPoolExecutor(4) as pool:
         for found, expected in pool.map(work, range(4)):
             np.testing.assert_allclose(found, expected)
+
+
+def test_code_outlives_the_cache_and_is_freed_from_a_cycle():
+    x = variable("x")
+    kept, cycle = Kernel([x], [x * 2.5]).instance(), [Kernel([x], [x * 3.5])]
+    cycle.append(cycle)
+    del cycle
+    jit.compiled.cache_clear()
+    gc.collect()
+    assert kept(2.0) == [5.0]
 
 
 def test_callbacks_between_loops_and_within_a_scan(rng):
