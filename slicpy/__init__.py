@@ -3,8 +3,8 @@
 from typing import Any
 
 from slicpy.errors import ConvergenceWarning, ModelError, ParseError, suggestion
-from slicpy.glmm import SVI
 from slicpy.formulas import formula
+from slicpy.glmm import SVI
 from slicpy.inference.fit import Fit
 from slicpy.inference.inits import inits
 from slicpy.inference.log_density import log_density, logp

@@ -8,10 +8,11 @@ from typing import Any
 
 from slicpy.arrays.nodes import topological
 from slicpy.errors import ModelError, Position, TraceError, suggestion
+from slicpy.language.circles import untangled
 from slicpy.language.submodels import MOST_STATEMENTS, definition
 from slicpy.model.distribution import Distribution, Tilde
 from slicpy.model.expr import ARGUMENT, INPUT, REFERENCE, STEP, Expr, caller, reference, sketch
-from slicpy.model.program import Program, Statement, in_order
+from slicpy.model.program import Program, Statement
 
 
 class Block:
@@ -20,8 +21,10 @@ class Block:
     def __init__(self, returns: str | None = None, lineage: object = None) -> None:
         self.returns, self.lineage = returns, lineage or object()
         self.statements: dict[str, Statement] = {}
+        self.known = self.statements  # A revision also knows those of its model.
         self.unassigned: dict[Tilde, None] = {}
         self._last: str | None = None
+        self._sliced: set[str] = set()
 
     def read(self, name: str, position: Position | None = None) -> Expr:
         if name not in self.statements:
@@ -40,7 +43,7 @@ class Block:
             added = {name: Statement(name, declared=right, position=position)}
         else:
             right = right.assigned() if isinstance(right, Tilde) else right
-            added = definition(name, right, self.lineage, position)
+            added = definition(name, right, self.lineage, position, self.known)
         self.add(added, name, position)
         self._last = name
 
@@ -59,6 +62,7 @@ class Block:
             {name: Statement(name, target[key], tilde.source, position=position)}, name, position
         )
         self._last = target.attrs[0]
+        self._sliced.add(target.attrs[0])
 
     def add(self, added: Mapping[str, Statement], name: str, position: Position) -> None:
         """Take the statements of one line, which defines `name`."""
@@ -76,9 +80,8 @@ class Block:
         """One `=` or a read, and then one `~`, observes. Any other pair is an error."""
         place = f"line {old.position.line}" if old.position else "an earlier line"
         is_own = new.name == name and old.within[-1:] in ((), (name,))
-        has_slices = any(key.startswith(f"{name}[") for key in self.statements)
         if is_own and old.distribution is None and new.is_random and new.value is None:
-            if not has_slices:
+            if name not in self._sliced:
                 needs_data = old.value is None
                 return replace(new, value=old.value, declared=old.declared, needs_data=needs_data)
         elif old.is_input and old.declared is None:
@@ -105,7 +108,7 @@ class Block:
         if self.returns is not None and self.returns not in self.statements:
             hint = suggestion(self.returns, self.statements)
             raise ModelError(f"returns='{self.returns}' is not a name of the model. {hint}")
-        return Program(in_order(self.statements), self.returns or self._last, self.lineage)
+        return Program(untangled(self.statements), self.returns or self._last, self.lineage)
 
 
 def _is_applied(right: Any) -> bool:

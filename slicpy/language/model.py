@@ -5,6 +5,7 @@ from __future__ import annotations
 import traceback
 from contextvars import Token
 from dataclasses import fields, replace
+from importlib.util import find_spec
 from typing import Any
 
 from slicpy.errors import ModelError, Position, TraceError, suggestion
@@ -105,6 +106,8 @@ class Model:
                 right.assigned()
         swaps = {name: right for name, right in changes.items() if _is_traced(right)}
         foreign = {n: right for n, right in swaps.items() if _is_foreign(right, program.lineage)}
+        if table is None and any(isinstance(right, Tilde) for right in foreign.values()):
+            return Application(program, changes)  # The other keywords may name what it brings.
         if own := {name: right for name, right in swaps.items() if name not in foreign}:
             program = swapped(program, own)
         values = {name: value for name, value in changes.items() if name not in swaps}
@@ -141,6 +144,17 @@ class Model:
     def __str__(self) -> str:
         """The text form, which `sl.parse` reads. It holds no bound values."""
         return repr(self) if self._program is None else program_text(self._program)
+
+    def _repr_latex_(self) -> str | None:
+        """Its equations, for a notebook. Without SymPy, the notebook shows the text form."""
+        if self._program is None or find_spec("sympy") is None:
+            return None
+        from slicpy.text.equations import equations
+
+        return equations(self._program)
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        printer.text(str(self))
 
     def __repr__(self) -> str:
         return f"<slicpy.Model of {', '.join(dir(self)) or 'no names yet'}>"
@@ -207,6 +221,12 @@ def revise(model: Model) -> Model:
 def do(model: Model, /, **values: Any) -> Model:
     """Intervene: set each value, and drop its own term from the density."""
     program = program_of(model)
+    for statement in program.statements.values():
+        if statement.variable in values and statement.name != statement.variable:
+            message = (
+                f"it is observed in slices. To change its data: model({statement.variable}=...)."
+            )
+            raise ModelError(message, statement.variable, caller())
     if computed := {name: value for name, value in values.items() if _is_traced(value)}:
         program = swapped(program, computed)
     plain = {name: value for name, value in values.items() if name not in computed}
@@ -216,9 +236,17 @@ def do(model: Model, /, **values: Any) -> Model:
 def unpin(model: Model, *names: str) -> Model:
     """Take back bound data, pins or interventions."""
     program = program_of(model)
+    statements = dict(program.statements)
     for name in names:
-        if program[name].name not in program.values:
+        if name in program.values:
+            continue
+        statement = program[name]
+        is_pinned = (
+            statement.is_random and statement.value is not None and not statement.value_reads
+        )
+        if not (statement.within and is_pinned):
             raise ModelError(
                 f"it has no value to take back. {suggestion(name, program.values)}", name
             )
-    return model_of(checked(program.without_values(names)))
+        statements[name] = replace(statement, value=None)  # a submodel's keyword pinned it
+    return model_of(checked(replace(program.without_values(names), statements=statements)))

@@ -15,7 +15,7 @@ from slicpy.distributions import Family
 from slicpy.errors import ModelError
 from slicpy.language import vocabulary
 from slicpy.language.block import Block
-from slicpy.language.submodels import Application
+from slicpy.language.submodels import MOST_STATEMENTS, Application
 from slicpy.model.distribution import Distribution, Tilde, open_block
 from slicpy.model.expr import ARGUMENT, OPAQUE, STEP, Expr, Opaque, as_expr, call, references
 from slicpy.model.program import Program
@@ -29,11 +29,38 @@ Builders = ChainMap[str, Callable[..., Any]]
 def parse_program(text: str | bytes, functions: Mapping[str, Any], file: str) -> Program:
     source = Source(text, file)
     own = {name: _builder(name, function) for name, function in functions.items()}
+    passed = {"passed": functools.partial(_passed, functions)}
     token = open_block.set(None)  # The text's ~ are no part of a block that the caller has open.
     try:
-        return _Statements(source, ChainMap(own, _built_in())).program(source.tree())
+        tree = source.tree()
+        _check_size(source, tree)
+        return _Statements(source, ChainMap(own, passed, _built_in())).program(tree)
     finally:
         open_block.reset(token)
+
+
+def _check_size(source: Source, root: Tree) -> None:
+    """Count what the submodels will add before copying any: a few lines can ask for billions."""
+    sizes: dict[str, int] = {}
+    total, stack = 0, [(root, -1)]
+    while stack:
+        tree, total_before = stack.pop()
+        if total_before >= 0:
+            sizes[name_of(tree.children[1])] = total - total_before
+            continue
+        if tree.data == "submodel":
+            stack.append((tree, total))
+        stack += [(child, -1) for child in tree.children[::-1] if isinstance(child, Tree)]
+        if tree.data == "call":
+            total += sizes.get(name_of(tree.children[0]), 0)
+        total += tree.data == "draw" or (tree.data == "assign" and not _is_local(tree))
+        if total > MOST_STATEMENTS:
+            message = f"a text may come to at most {MOST_STATEMENTS:,} statements. Use arrays."
+            raise source.located(ModelError(message), first_token(tree))
+
+
+def _is_local(assignment: Tree) -> bool:
+    return first_token(assignment).startswith("_")
 
 
 def _built_in() -> dict[str, Callable[..., Any]]:
@@ -52,11 +79,21 @@ def _builder(name: str, given: Any) -> Callable[..., Any]:
     record = getattr(given, "family", None) or getattr(given, "opaque", given)
     if isinstance(record, Family):
         return vocabulary.constructor(record)
-    if not isinstance(record, Opaque):
-        if not callable(given):
-            raise TypeError(f"functions['{name}'] must be a function or an sl.distribution.")
-        record = Opaque(given)
-    return functools.partial(call, OPAQUE, replace(record, name=name))
+    record = record if isinstance(record, Opaque) else Opaque(given)
+
+    def build(*args: Any, **kwargs: Any) -> Expr:
+        if not callable(record.function):
+            raise ModelError(f"functions['{name}'] must be a function or an sl.distribution.")
+        return call(OPAQUE, replace(record, name=name), *args, **kwargs)
+
+    return build
+
+
+def _passed(functions: Mapping[str, Any], name: str) -> Any:
+    """A Python object among the arguments of an opaque function."""
+    if name not in functions:
+        raise ModelError(f"this object must be passed by name: functions={{{name!r}: ...}}.")
+    return functions[name]
 
 
 def _tilde(right: Any) -> Tilde:
@@ -71,7 +108,6 @@ def _apply(program: Program, /, *args: Any, **arguments: Any) -> Application:
     for name, right in arguments.items():
         if isinstance(right, Distribution | Application):
             raise ModelError(f"a distribution or submodel needs its ~. Write {name} ~ ...")
-        program[name]
     return Application(program, arguments)
 
 
@@ -95,7 +131,7 @@ class _Statements:
 
     def program(self, body: Tree) -> Program:
         self._run(body.children)
-        with self.source.at(self.returns or first_token(body) or Token("NAME", "")):
+        with self.source.at(self.returns or first_token(body)):
             program = self.block.finish()
         statements = dict(program.statements)
         for name, statement in statements.items():
@@ -106,7 +142,7 @@ class _Statements:
 
     def _run(self, statements: list[Any]) -> None:
         for tree in statements:
-            with self.source.at(first_token(tree) or Token("NAME", "")):
+            with self.source.at(first_token(tree)):
                 if self._in_step and tree.data not in ("assign", "unpack", "step"):
                     raise ModelError("a step holds only locals, and then `return carry, output`.")
                 getattr(self, f"_{tree.data}")(*tree.children)

@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from slicpy.arrays.nodes import rewrite
-from slicpy.errors import ModelError, Position, TraceError
-from slicpy.model.distribution import Distribution, Tilde
-from slicpy.model.expr import REFERENCE, Expr, as_expr, caller, constant, reference
+from slicpy.errors import ModelError, Position, TraceError, blame
+from slicpy.model.distribution import Distribution, Tilde, distribution
+from slicpy.model.expr import (
+    REFERENCE,
+    TYPED,
+    Expr,
+    as_expr,
+    call,
+    caller,
+    constant,
+    reference,
+    references,
+    sketch,
+)
 from slicpy.model.program import Program, Statement
+from slicpy.passes.activity import outcomes
 
 MOST_STATEMENTS = 200_000
+
+Statements = Mapping[str, Statement]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,43 +45,102 @@ class Application:
 
 
 def definition(
-    name: str, right: Any, lineage: object, position: Position | None
+    name: str, right: Any, lineage: object, position: Position | None, outer: Statements
 ) -> dict[str, Statement]:
-    """The statements that `name = right` adds: one, or all those of a submodel."""
+    """The statements that `name = right` adds to `outer`: one, or all those of a submodel."""
     if not isinstance(right, Tilde):
         return {name: Statement(name, value=as_expr(right), position=position)}
     if isinstance(right.source, Distribution):
         return {name: Statement(name, distribution=right.source, position=position)}
-    return _inlined(name, right.source, lineage, position)
+    with blame(name, position):
+        return _inlined(name, _with_swaps(right.source, outer), lineage)
 
 
-def _inlined(
-    name: str, applied: Application, lineage: object, position: Position | None
-) -> dict[str, Statement]:
+def _with_swaps(applied: Application, outer: Statements) -> Application:
+    """Make the swaps among the arguments, with a new input for each outer name that they use."""
+    from slicpy.language.swaps import swapped  # A swap may bring a submodel, and the reverse.
+
+    inner = applied.program
+    swaps = {n: r for n, r in applied.arguments.items() if _is_swap(inner, n, r, outer)}
+    if not swaps:
+        return applied
+    passed: dict[str, Expr] = {}
+
+    def inward(node: Expr) -> Expr | None:
+        if node.op is not REFERENCE or node.attrs[1] is inner.lineage:
+            return None
+        passed[f"_{node.attrs[0]}"] = node
+        return reference(f"_{node.attrs[0]}", inner.lineage)
+
+    swaps = {name: _rewritten(right, inward) for name, right in swaps.items()}
+    inputs = {name: Statement(name) for name in passed}
+    result = swapped(replace(inner, statements={**inputs, **inner.statements}), swaps)
+    went = inner.statements.keys() - result.statements.keys()
+    rest = {n: right for n, right in applied.arguments.items() if n not in swaps and n not in went}
+    return Application(result, passed | rest)
+
+
+def _is_swap(inner: Program, name: str, right: Any, outer: Statements) -> bool:
+    """Data pin a submodel's variable, but a random variable takes its place."""
+    if isinstance(right, Tilde):
+        return True
+    if not isinstance(right, Expr) or name not in inner.statements or inner[name].is_input:
+        return False
+    if name in outcomes(inner):
+        return False
+    stack, seen = [node.attrs[0] for node in references([right])], set()
+    while stack and inner[name].is_random:
+        source = outer.get(stack.pop())
+        if source is not None and source not in seen:
+            if source.is_random and source.value is None and not source.needs_data:
+                return True
+            seen.add(source)
+            stack += source.value_reads
+    return not inner[name].is_random
+
+
+def _rewritten(right: Any, rule: Callable[[Expr], Expr | None]) -> Any:
+    if isinstance(right, Tilde):
+        return Tilde(_rewritten(right.source, rule)).assigned()
+    if isinstance(right, Application):
+        return replace(right, arguments=dict(_rewritten(list(right.arguments.items()), rule)))
+    if isinstance(right, list | tuple):
+        return type(right)(_rewritten(item, rule) for item in right)
+    return rewrite([right], rule)[0] if isinstance(right, Expr) else right
+
+
+def _inlined(name: str, applied: Application, lineage: object) -> dict[str, Statement]:
     inner = applied.program
     if inner.returns is None:
-        raise ModelError("this submodel has no statement to return.", name, position)
+        raise ModelError("this submodel has no statement to return.")
     if len(inner.statements) > MOST_STATEMENTS // 2:
-        raise ModelError(
-            f"a model may have at most {MOST_STATEMENTS:,} statements.", name, position
-        )
+        raise ModelError(f"a model may have at most {MOST_STATEMENTS:,} statements.")
 
     def renamed(old: str) -> str:
-        variable, bracket, rest = old.partition("[")
-        return (name if variable == inner.returns else f"{name}_{variable}") + bracket + rest
+        return name if old == inner.returns else f"{name}_{old}"
 
     given = {key: _written(inner, key) for key in inner.values} | dict(applied.arguments)
+    # An input that is returned, declared or observed in slices stays a statement when it is passed.
+    kept = {s.variable for s in inner.statements.values() if s.expressions} | {inner.returns}
     passed = {
         key: as_expr(value)
         for key, value in given.items()
-        if inner[key].is_input and not isinstance(value, Tilde) and not _keeps_name(inner, key)
+        if inner[key].is_input and key not in kept
+    }
+    plain = {
+        node: given[key]
+        for key, node in passed.items()
+        if isinstance(given[key], int | float | tuple)
     }
 
     def moved(node: Expr) -> Expr | None:
-        if node.op is not REFERENCE:
-            return None
-        old = node.attrs[0]
-        return passed[old] if old in passed else reference(renamed(old), lineage)
+        if node.op is REFERENCE:
+            old = node.attrs[0]
+            return passed[old] if old in passed else reference(renamed(old), lineage)
+        if isinstance(node, Distribution) and any(child in plain for child in node.inputs):
+            # As an array, a tuple of sizes would lose its labels.
+            return distribution(node.op, *node.arguments([plain.get(c, c) for c in node.inputs]))
+        return None
 
     roots = [e for statement in inner.statements.values() for e in statement.expressions]
     copies = dict(zip(roots, rewrite(roots, moved)))
@@ -75,31 +148,33 @@ def _inlined(
     for old, statement in inner.statements.items():
         if old in passed:
             continue
-        new, within = renamed(old), tuple(dict.fromkeys([name, *map(renamed, statement.within)]))
-        copy = replace(statement.mapped(copies.__getitem__), name=new, within=within)
-        added = {new: copy}
-        if isinstance(given.get(old), Tilde):
-            added = definition(new, given[old], lineage, position)
-            added = {k: replace(s, within=(*within, *s.within)) for k, s in added.items()}
+        copy, new = statement.mapped(copies.__getitem__), renamed(statement.variable)
+        if old != statement.variable:
+            assert copy.value is not None
+            new += f"[{sketch(copy.value.arguments()[0][1])}]"
         elif old in given:
+            if statement.is_factor:
+                raise ModelError(f"'{old}' is a factor, which takes no value.")
             law = None if old in inner.intervened else copy.distribution
             value = as_expr(given[old])
-            added = {new: Statement(new, value, law, within=within, position=statement.position)}
-        for key in added.keys() & statements.keys():
-            raise ModelError(f"two names of this submodel both become '{key}'.", name, position)
-        statements |= added
+            if copy.declared is not None:
+                value = call(TYPED, value, **copy.declared.arguments()[1])
+            copy = Statement(new, value, law, position=statement.position)
+        if new in statements:
+            raise ModelError(f"two names of this submodel both become '{new}'.")
+        within = tuple(dict.fromkeys([name, *map(renamed, statement.within)]))
+        statements[new] = replace(copy, name=new, within=within)
     return statements
-
-
-def _keeps_name(program: Program, name: str) -> bool:
-    """An input that is returned, or observed in slices, stays a statement when it is passed."""
-    return name == program.returns or any(key.startswith(f"{name}[") for key in program.statements)
 
 
 def _written(program: Program, name: str) -> Any:
     """A bound value as if it had been written in the block."""
     column = program.values[name]
-    if column.missing is not None:
-        raise ModelError(f"Bind the masked values of '{name}' to the outer model, not a submodel.")
+    is_keyed = column.index is not None and type(column.index).__name__ != "RangeIndex"
+    if column.missing is not None or column.has_own_order or (is_keyed and program[name].is_random):
+        raise ModelError(
+            f"'{name}' has a mask, categories or keys, which a submodel cannot carry. Bind it to "
+            "the outer model instead."
+        )
     values = column.decoded()
     return constant(values) if values.ndim else values.item()

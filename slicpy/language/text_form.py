@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from slicpy.distributions import Family
 from slicpy.language import vocabulary
 from slicpy.language.model import Model, model_of, program_of
 from slicpy.model.expr import Opaque
@@ -33,11 +34,16 @@ def parse(
     return model_of(parse_program(text, functions or {}, file))
 
 
-def user_functions(model: Model) -> dict[str, Callable[..., Any]]:
-    """The opaque functions and the distributions of your own that a model uses, by name."""
-    return {
-        name: vocabulary.opaque(record.function, record.vjp)
-        if isinstance(record, Opaque)
-        else vocabulary.constructor(record)
-        for name, record in spelling.user_functions(program_of(model)).items()
-    }
+def user_functions(model: Model) -> dict[str, Any]:
+    """The opaque functions and the distributions of your own that a model uses, by name.
+
+    Among them is any Python object that was an argument of an opaque function.
+    """
+    found = spelling.user_functions(program_of(model))
+    return {name: _as_written(record) for name, record in found.items()}
+
+
+def _as_written(record: Any) -> Any:
+    if isinstance(record, Opaque):
+        return vocabulary.opaque(record.function, record.vjp)
+    return vocabulary.constructor(record) if isinstance(record, Family) else record

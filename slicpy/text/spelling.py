@@ -5,6 +5,8 @@ from __future__ import annotations
 import datetime
 import json
 import re
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -44,7 +46,7 @@ METHODS = ("at", "logpdf", "logcdf", "logsf")
 
 # The keywords that `sl.` offers under their own names, and then the text's own forms.
 KEYWORDS = ("levels", "per_level", "contrasts", "interaction", "labels", "input", "typed", "factor")
-FORMS = (*KEYWORDS, *METHODS, "scan", "constant", "date", "slice")
+FORMS = (*KEYWORDS, *METHODS, "scan", "constant", "date", "slice", "passed")
 
 _WORD = re.compile(r"[^\W\d]\w*")
 _DTYPE = re.compile(r"bool|int64|float64|str|bytes|complex128|(datetime|timedelta)64\[\w+\]")
@@ -123,27 +125,45 @@ def user_function(node: Expr) -> Opaque | Family | None:
     return None
 
 
-def identity(function: Opaque | Family) -> tuple[int, ...]:
+def is_foreign(value: Any) -> bool:
+    """Whether this argument of an opaque function is an object that text cannot hold."""
+    plain = int | float | str | slice | datetime.date
+    return not (value is None or value is ... or isinstance(value, plain))
+
+
+def identity(thing: Any) -> tuple[int, ...]:
     """Two calls of `sl.opaque` on one function are the same function; it may not be hashable."""
+    return (id(thing.function), id(thing.vjp)) if isinstance(thing, Opaque) else (id(thing),)
+
+
+def _user_things(node: Expr) -> Iterator[tuple[str, Any]]:
+    function = user_function(node)
     if isinstance(function, Family):
-        return (id(function),)
-    return id(function.function), id(function.vjp)
+        yield function.name, function
+    elif function is not None:
+        yield function.name or getattr(function.function, "__name__", ""), function
+        args, kwargs = node.arguments([None] * len(node.inputs))
+        stack = [*reversed(kwargs.values()), *reversed(args[1:])]
+        while stack:
+            if type(value := stack.pop()) in (list, tuple):
+                stack += reversed(value)
+            elif is_foreign(value):
+                yield "argument", value
 
 
 @remembered
-def user_functions(program: Program) -> dict[str, Opaque | Family]:
-    """The user's functions and distributions, under names that no built-in one has."""
+def user_functions(program: Program) -> dict[str, Any]:
+    """Each `Opaque`, `Family` and object argument of the user's, under a name of its own."""
     nodes = topological(e for s in program.statements.values() for e in s.expressions)
-    found = {identity(f): f for f in map(user_function, nodes) if f is not None}
+    found = {identity(thing): (own, thing) for node in nodes for own, thing in _user_things(node)}
     taken = {*FAMILIES, *map(function_name, FUNCTIONS), *FORMS, *LITERALS, "return"}
+    counts: Counter[str] = Counter()
     named = {}
-    for function in found.values():
-        own = function.name or getattr(function.function, "__name__", "")  # type: ignore[union-attr]
+    for own, thing in found.values():
         name = stem = own if _WORD.fullmatch(own) else "function"
-        number = 1
         while name in taken:
-            number += 1
-            name = f"{stem}_{number}"
+            counts[stem] += 1
+            name = f"{stem}_{counts[stem] + 1}"
         taken.add(name)
-        named[name] = function
+        named[name] = thing
     return named

@@ -108,6 +108,9 @@ class Source:
             yield
         except ModelError as error:
             raise self.located(error, token) from None
+        except RecursionError:
+            message = "this is nested too deeply. Give the inner parts names."
+            raise self.located(ModelError(message), token) from None
 
 
 def _plain(text: str) -> str:
@@ -124,11 +127,12 @@ def _complaint(token: Token, expected: set[str]) -> str:
     return f"{token[:40]!r} is not expected here. {hint}".strip()
 
 
-def first_token(tree: Tree | Token) -> Token | None:
-    stack = [tree]
+def first_token(tree: Tree) -> Token:
+    """A tree of brackets alone keeps no token, and gets an empty one that has no line."""
+    stack: list[Tree | Token] = [tree]
     while stack:
         item = stack.pop()
         if isinstance(item, Token):
             return item
         stack += reversed(item.children)
-    return None
+    return Token("NAME", "")

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections import ChainMap, Counter
-from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Container, Iterable, Mapping, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
 from slicpy.arrays.nodes import topological
-from slicpy.distributions import Family
 from slicpy.model.distribution import Distribution, FamilyCall
-from slicpy.model.expr import CONSTANT, INPUT, OPAQUE, REFERENCE, SCAN, STEP, TYPED, Expr, Opaque
+from slicpy.model.expr import ARGUMENT, CONSTANT, INPUT, OPAQUE, REFERENCE, SCAN, STEP, TYPED, Expr
 from slicpy.text import spelling
 from slicpy.text.spelling import ATOM, COMPARISON, POWER, UNARY
 
@@ -38,7 +37,7 @@ class Scope(NamedTuple):
 class Writer:
     """Writes `roots` one at a time. The locals that each needs are left in `lines`."""
 
-    def __init__(self, roots: Sequence[Expr], functions: Mapping[str, Opaque | Family]) -> None:
+    def __init__(self, roots: Sequence[Expr], functions: Mapping[str, Any]) -> None:
         self.lines: list[str] = []
         self._model = Scope({}, _uses(topological(roots), roots), self.lines)
         self._names = {spelling.identity(function): name for name, function in functions.items()}
@@ -77,13 +76,7 @@ class Writer:
         carries, elements, updates, outputs = step.arguments()[0]
         results = [*updates, *outputs]
         nodes = topological(results, outer.written.__contains__)
-        inside = dict.fromkeys([*carries, *elements])
-        for node in nodes:
-            if node.op is STEP and node not in outer.written:
-                inside |= dict.fromkeys(itertools.chain(*node.arguments()[0][:2]))
-        for node in nodes:
-            if any(child in inside for child in node.inputs) and node not in outer.written:
-                inside[node] = None
+        inside = _needing_arguments(nodes, outer.written)
         self._write([node for node in nodes if node not in inside], outer)
 
         number = next(self._numbers)
@@ -105,8 +98,10 @@ class Writer:
             return Text(spelling.constant_text(node.attrs[0]))
         args, kwargs = node.arguments(inputs)
         if (function := spelling.user_function(node)) is not None:
-            given = args[1:] if node.op is OPAQUE else args
-            return _call(self._names[spelling.identity(function)], given, kwargs)
+            if node.op is OPAQUE:
+                args, values = self._passed([args[1:], list(kwargs.values())])
+                kwargs = dict(zip(kwargs, values))
+            return _call(self._names[spelling.identity(function)], args, kwargs)
         if isinstance(node.op, FamilyCall):
             return _call(node.op.name, args, kwargs)
         if node.op is SCAN:
@@ -116,18 +111,36 @@ class Writer:
         special = None if kwargs else _operation(node.op.name, args)
         return special or _call(spelling.function_name(node.op.name), args, kwargs)
 
+    def _passed(self, value: Any) -> Any:
+        """Arguments, with a name in the place of each Python object that text cannot hold."""
+        if type(value) in (list, tuple):
+            return type(value)(map(self._passed, value))
+        name = self._names.get((id(value),))
+        return Text(f"passed({name!r})") if name and spelling.is_foreign(value) else value
+
 
 def _uses(nodes: Iterable[Expr], roots: Iterable[Expr]) -> Counter[Expr]:
     return Counter(itertools.chain((child for node in nodes for child in node.inputs), roots))
 
 
+def _needing_arguments(nodes: Sequence[Expr], written: Container[Expr]) -> set[Expr]:
+    """The nodes that can be written only inside a step, because they read its arguments."""
+    needs: dict[Expr, set[Expr]] = {}
+    for node in nodes:
+        if node not in written:
+            found = {node} if node.op is ARGUMENT else set()
+            needs[node] = found.union(*(needs.get(child, ()) for child in node.inputs))
+            if node.op is STEP:
+                needs[node].difference_update(*node.arguments()[0][:2])
+    return {node for node, arguments in needs.items() if arguments}
+
+
 def _is_trivial(node: Expr) -> bool:
     """Whether it reads better repeated than named."""
+    if isinstance(node, Distribution) or node.op in (REFERENCE, INPUT):
+        return True
     is_lookup = node.op.name in ("getitem", "levels", "shape", "size")
-    is_flat = all(child.op in (REFERENCE, SCAN) for child in node.inputs)
-    return (
-        isinstance(node, Distribution) or node.op in (REFERENCE, INPUT) or (is_lookup and is_flat)
-    )
+    return is_lookup and all(child.op in (REFERENCE, SCAN) for child in node.inputs)
 
 
 def _numbered(stem: str, nodes: Sequence[Expr]) -> dict[Expr, Text]:
