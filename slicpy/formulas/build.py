@@ -35,6 +35,8 @@ def formula(text: str, table: Any, family: str = "gaussian", *, link: str | None
         variables = Variables(draft)
         outcome = Outcome(variables, left, family, link)
         terms = expand(right, [name for name in draft.table if name not in left.names()])
+        if any(left.bare() in term for term in terms.terms):
+            raise ModelError(f"{left} is the outcome, so it cannot also be a predictor.")
         for tree in terms.offsets:
             variables.checked(1.0 * variables.expression(tree), tree)
         offsets = [variables.expression(tree) for tree in terms.offsets]

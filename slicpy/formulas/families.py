@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from slicpy.errors import ModelError, listing, nearest
+from slicpy.errors import ModelError, first_fault, listing, nearest
 from slicpy.formulas.design import spread
 from slicpy.formulas.draft import stem
 from slicpy.formulas.syntax import Tree
 from slicpy.formulas.variables import Variables
 from slicpy.language.vocabulary import CONSTRUCTORS as LAWS
+from slicpy.model.expr import as_expr
 from slicpy.passes.labels import Coded
 
 BINARY_LINKS = ("logit", "probit", "cloglog")
@@ -113,6 +114,10 @@ class Outcome:
             return self._less_offset().mean()
         if self.link == "log":
             values, offset = self._values()
+            numbers = self.draft.lowered(as_expr(values)).value
+            if (negative := numbers < 0).any():
+                fault = first_fault(negative, numbers)
+                raise ModelError(f"the value {fault}, but it cannot be negative.", self.name)
             centre = np.log(values.mean() + (0 if self.family == "gamma" else LEAST_MEAN))
             return centre if offset is None else centre - np.log(np.exp(offset).mean())
         return 0 if self.offset is None else -self.offset.mean()

@@ -15,7 +15,7 @@ from slicpy.inference.preliminary.outcomes import Continuous, Outcome, pooled
 from slicpy.inference.preliminary.spreads import Unsuitable, column_axis
 from slicpy.inference.preliminary.structure import Effect, Regression
 
-ROUNDS = 4
+ROUNDS = 4  # and twice as many where several effects must share the variance
 MOST_NEWTON_STEPS = 12
 WIDEST_PRIOR = 1e6  # in units that move the predictor by the outcome's `unit`
 SEPARATION_RIDGE = 0.1  # The same units. It keeps a perfect predictor's coefficient finite.
@@ -164,20 +164,22 @@ def fit(regression: Regression) -> tuple[FixedPart, list[GroupPart]]:
     groups.sort(key=lambda group: group.levels)  # Coarse factors take their share first.
 
     predictor, rough = linear.flat(linear.offset), outcome.rough_predictor()
-    curvature = outcome.linearised(rough)[1]
+    curvature, has_residuals = outcome.linearised(rough)[1], regression.columns < len(rough)
     predictor = predictor + fixed.step(curvature * (rough - predictor), curvature, limited=False)
     for _ in range(MOST_NEWTON_STEPS):
-        outcome.update(predictor, 0.0)
+        if has_residuals:
+            outcome.update(predictor, 0.0)
         change = fixed.step(*outcome.linearised(predictor))
         predictor += change
         if not change.std() + abs(change.mean()) > 0.01 * outcome.unit:
             break
-    for _ in range(ROUNDS if groups else 0):
+    for _ in range(ROUNDS * min(len(groups), 2)):
         uncertainty: np.ndarray | float = 0.0
         for group in groups:
             change, variance = group.step(*outcome.linearised(predictor))
             predictor += change
             uncertainty = uncertainty + variance
         predictor += fixed.step(*outcome.linearised(predictor))
-        outcome.update(predictor, uncertainty)
+        if has_residuals:
+            outcome.update(predictor, uncertainty)
     return fixed, groups

@@ -17,6 +17,7 @@ from slicpy.passes.resolve import resolve
 from slicpy.passes.sites import Site
 
 FEW_COLUMNS = 4
+LEAST_SHARE = 1e-4  # of a standardised coefficient's square, so that no scale is zero
 MARGIN = 0.05  # A value outside its bounds moves this share of the way across, or of its size.
 
 
@@ -51,9 +52,14 @@ class Estimates:
         )
         coefficients = fixed.root @ weights
         for effect in fixed.effects:
-            site = effect.site
-            part = coefficients[start : (start := start + site.value.size)]
-            found[site] = "fixed", part.reshape(site.shape)
+            site, spread = effect.site, effect.spread
+            place = slice(start, start := start + site.value.size)
+            found[site] = effect.block, coefficients[place].reshape(site.shape)
+            if spread.is_learned:  # Coefficients under a shrinkage prior show its scale.
+                squares = coefficients[place] ** 2 + LEAST_SHARE * (fixed.root[place] ** 2).sum(1)
+                scale = np.sqrt(np.mean(squares.reshape(site.shape) / spread.base**2))
+                values = spread.values(np.full(spread.count, scale), np.eye(spread.count))
+                found |= {other: (effect.block, value) for other, value in values.items()}
         for group in self.groups:
             values = _jittered_group(group, rng, jitter)
             found |= {site: (group.effect.block, value) for site, value in values.items()}
