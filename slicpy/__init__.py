@@ -47,6 +47,7 @@ from slicpy.model.program import Statement
 from slicpy.nuts import NUTS
 from slicpy.passes.activity import Activity
 from slicpy.prediction.verbs import predict, simulate
+from slicpy.stan import to_stan
 from slicpy.views import explain, graph
 
 globals().update(CONSTRUCTORS)  # sl.normal and the rest, one for each family's record

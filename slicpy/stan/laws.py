@@ -1,0 +1,279 @@
+"""The model's own laws, built on stand-ins, and with Stan's densities in the place of theirs.
+
+So truncation, censoring and mixtures reach Stan by the formulas that slicpy itself uses.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from slicpy.arrays import Array, cast, variables_in
+from slicpy.arrays import arithmetic as ops
+from slicpy.arrays.array import Op, node
+from slicpy.arrays.axes import broadcast_shapes
+from slicpy.distributions import Combination, Family, Law, Mixture, Plain, Requirement
+from slicpy.distributions.catalogue.real import flat
+from slicpy.distributions.domains import SIZE
+from slicpy.distributions.law import all_of
+from slicpy.distributions.links import log_of
+from slicpy.model.distribution import Distribution
+from slicpy.model.expr import REFERENCE, Expr
+from slicpy.stan.code import Code, Kind, conditional
+from slicpy.stan.matrices import by_event
+from slicpy.stan.primitives import StandIns, beforehand
+from slicpy.stan.sizes import Shape
+from slicpy.stan.symbols import identifier
+from slicpy.stan.values import Value, as_integer, as_real, from_one, local
+from slicpy.stan.writer import Passage, Writer, braced, pruned
+
+if TYPE_CHECKING:
+    from slicpy.stan.expressions import Expressions
+
+STANDARD_FORMS = {"std_lognormal": "lognormal"}  # Stan has these only with arguments 0 and 1
+OWN_TAILS = ("student_t",)  # Stan's distribution function reads better, and is as exact
+INVERSE_LINKS = ("expit", "exp", "softmax", "ndtr", "expm1", "negative", "subtract")
+
+STAN_DENSITY: Op = Op("stan_density", lambda *parts: parts[-1].node(parts[:-1]), NotImplemented)
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """A Stan function in the place of one of a family's formulas."""
+
+    family: Family
+    name: str
+    suffix: str
+    is_vectorised: bool = True
+
+    @property
+    def parameters(self) -> list[str]:
+        """Those that Stan's density takes."""
+        domains, total = self.family.domains, self.family.total
+        return [name for name, domain in domains.items() if domain is not SIZE and name != total]
+
+    def ranks(self) -> list[int]:
+        support = self.family.support
+        own = int(self.family.total is not None) if callable(support) else support.rank
+        return [own, *(self.family.domains[name].rank for name in self.parameters)]
+
+    def __call__(self, x: Array, *args: Any) -> Array:
+        named = dict(zip(self.family.parameters, args))
+        return self.node([x, *(named[name] for name in self.parameters)])
+
+    def node(self, operands: Sequence[Array]) -> Array:
+        shapes = [x.shape[: x.ndim - rank] for x, rank in zip(operands, self.ranks())]
+        return node(STAN_DENSITY, operands, (self,), broadcast_shapes(*shapes), float)
+
+    def operands(self, w: Writer, x: Value, *args: Value) -> list[tuple[Value, int]]:
+        """The value and the arguments as the types that Stan wants, with their ranks."""
+        ranks = self.ranks()
+        events = [n for one, r in zip((x, *args), ranks) for n in one.shape[one.ndim - r :]]
+        for length in events:
+            w.sizes.unify(events[0], length)
+        if self.family.categories and self.is_vectorised:
+            x = from_one(x, events[0] + (ranks[1] == 0))
+        else:
+            x = as_integer(x) if self.suffix == "lpmf" else as_real(x)
+        typed = [as_domain(self.family, name, arg) for name, arg in zip(self.parameters, args)]
+        return list(zip([x, *typed], ranks))
+
+    def arguments(self, codes: Sequence[Code]) -> list[object]:
+        return [0, 1] if self.family.name in STANDARD_FORMS else list(codes)
+
+    def value(self, w: Writer, *operands: Value) -> Value:
+        def form(x: Code, *args: Code) -> Code:
+            return conditional(f"{self.name}_{self.suffix}", x, *self.arguments(args))
+
+        return by_event(w, form, self.operands(w, *operands), (), self.suffix)
+
+
+def as_domain(family: Family, parameter: str, value: Value) -> Value:
+    is_int = family.domains[parameter].dtype is int and family.stan
+    return as_integer(value) if is_int else as_real(value)
+
+
+def stan_name(family: Family) -> str | None:
+    return family.stan or STANDARD_FORMS.get(family.name)
+
+
+def density_of(law: Law) -> Density | None:
+    logpdf = law.family.logpdf if isinstance(law, Plain) else None
+    return logpdf if isinstance(logpdf, Density) else None
+
+
+def leaves(law: Law) -> Iterator[Law]:
+    """The laws that hold no others."""
+    if isinstance(law, Mixture):
+        for component in law.components:
+            yield from leaves(component)
+    elif inner := getattr(law, "inner", None):
+        yield from leaves(inner)
+    else:
+        yield law
+
+
+def unchecked(law: Law, stand_ins: StandIns, found: Sequence[Requirement]) -> list[Requirement]:
+    """The conditions that involve random variables, and that Stan's densities do not test."""
+    tested = {r.holds for leaf in leaves(law) if density_of(leaf) for r in leaf.requirements()}
+    return [
+        one
+        for one in found
+        if one.holds not in tested
+        and not all(stand_ins.done[leaf].known for leaf in variables_in([one.holds]))
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Written:
+    """A distribution with its statement's modifiers. `values` translates its arrays."""
+
+    law: Law
+    values: StandIns
+    n: Shape | None
+    weights: Array | None
+
+    def shape(self, *others: Shape) -> Shape:
+        """That of a value, given those of other arrays that have one element an event."""
+        shapes = [self.values.shape(one.batch_shape) for one in self.law.operands()]
+        weights = () if self.weights is None else self.values.shape(self.weights.shape)
+        batch = self.values.w.sizes.broadcast([*others, self.n or (), *shapes, weights])
+        return batch + self.values.shape(self.law.event_shape)
+
+
+class Laws:
+    def __init__(self, expressions: Expressions) -> None:
+        self.t, self.w = expressions, expressions.w
+        self._families: dict[Family, Family] = {}
+
+    def written(self, distribution: Expr, stored_as: str | None = None) -> Written:
+        """With `stored_as`, computed arguments get variables whose names start so."""
+        values, t = StandIns(self.t.inputs), self.t
+        law = self._law(distribution, values, stored_as)
+        modifiers = distribution.arguments([t(child) for child in distribution.inputs])[1]
+        t.node = distribution
+        n, weights = modifiers.get("n"), modifiers.get("weights")
+        shape = None if n is None else t.shape(n)
+        weights = None if weights is None else values.leaf(beforehand(self.w, t.array(weights)))
+        return Written(law, values, shape, None if weights is None else cast(weights, float))
+
+    def method(self, name: str, distribution: Expr, x: Value) -> Value:
+        """`distribution.logpdf(x)`, or a tail."""
+        written = self.written(distribution)
+        law, values = written.law, written.values
+        result = getattr(law, "guarded_logpdf" if name == "logpdf" else name)(values.leaf(x))
+        conditions = [one.holds for one in unchecked(law, values, law.requirements())]
+        fitting = [h if _fits(h.shape, result.shape) else h.all() for h in conditions]
+        return values(ops.where(all_of(fitting), result, -float("inf")))
+
+    def _law(self, distribution: Expr, values: StandIns, stored_as: str | None) -> Law:
+        family, t = distribution.op.family, self.t  # type: ignore[attr-defined]
+        args, modifiers = distribution.arguments()
+
+        def lowered(written: Any, parameter: str) -> Any:
+            if isinstance(written, list | tuple):
+                return [lowered(item, parameter) for item in written]
+            if isinstance(written, Distribution):
+                return self._law(written, values, stored_as)
+            if not isinstance(written, Expr):
+                return written
+            value = t(written)
+            if family.domains.get(parameter) is SIZE:
+                t.node = distribution
+                return values.axis(t.size(value))
+            return values.leaf(self._kept(t.array(value), stored_as, parameter))
+
+        arguments = [lowered(arg, name) for arg, name in zip(args, family.parameters)]
+        options = {k: lowered(v, k) for k, v in modifiers.items() if k not in ("n", "weights")}
+        if family.link:
+            place = family.parameters.index(family.link.parameter)
+            linked = self._unfolded(args[place], values, stored_as)
+            if linked is not None and family.link.undo(linked):
+                arguments[place] = linked
+            elif family.domains[family.link.parameter].upper is not None and _is_stabler(linked):
+                return family.law(*arguments[:place], linked, *arguments[place + 1 :], **options)
+        return self._with_density(family, arguments).law(*arguments, **options)
+
+    def _kept(self, value: Value, stored_as: str | None, parameter: str) -> Value:
+        if stored_as is not None and value.cost and value.shape:
+            return self.w.store(value, f"{stored_as}_{parameter.rstrip('_')}")
+        return beforehand(self.w, value)
+
+    def _unfolded(self, written: Any, values: StandIns, stored_as: str | None) -> Array | None:
+        """An argument whose inverse link is open to view, even through a name."""
+        program = self.t.resolved.program
+
+        def unfolded(expression: Expr, depth: int) -> Array:
+            source = expression
+            if source.op is REFERENCE and source.attrs[0] not in program.values:
+                statement = program[source.attrs[0]]
+                if statement.distribution is None and statement.value is not None:
+                    source = statement.value if statement.value.op.name != "exp" else source
+            if depth and source.op.name in INVERSE_LINKS and not self.t.typed[source].known:
+                is_last = source.op.name in ("expit", "softmax", "ndtr", "exp")
+                inner = (depth - 1) * (not is_last)
+                return self.t.lowering.apply(source, {c: unfolded(c, inner) for c in source.inputs})
+            return values.leaf(self._kept(self.t(expression), stored_as, "predictor"))
+
+        return unfolded(written, 3) if isinstance(written, Expr) else None
+
+    def _with_density(self, family: Family, arguments: Sequence[Any]) -> Family:
+        """A copy of the record whose density is a Stan function, if there can be one."""
+        is_scalar = all(not one.rank and one is not SIZE for one in family.domains.values())
+        if isinstance(family, Combination) or family is flat:
+            return family
+        if family not in self._families:
+            law, name = family.law(*arguments), stan_name(family)
+            if not (name or (is_scalar and not law.event_shape)):
+                return family
+            suffix = "lpmf" if law.dtype is int else "lpdf"
+            self._families[family] = self._copied(family, suffix)
+        return self._families[family]
+
+    def _copied(self, family: Family, suffix: str) -> Family:
+        name, copied = stan_name(family), copy.copy(family)
+        copied.logpdf = Density(family, name or self._function(family, suffix), suffix, bool(name))
+        if name in OWN_TAILS:
+            copied.logcdf, copied.logsf = Density(family, name, "lcdf"), None
+        if family.link:
+            copied.link = family.link._replace(family=self._copied(family.link.family, suffix))
+        return copied
+
+    def _function(self, family: Family, suffix: str) -> str:
+        """Write a user's distribution as a Stan function, and give its name."""
+        w, values = self.w, StandIns(self.t.inputs)
+        names: list[str] = []
+        for parameter in (*family.parameters, "y"):
+            name = identifier(parameter)
+            while name in names:
+                name = f"{name.rstrip('_')}_{len(names)}"
+            names.append(name)
+        w.symbols.arguments.update(names)
+        *args, x = [values.leaf(local(Code(name, Kind.REAL))) for name in names]
+        if suffix == "lpmf":
+            x = values.leaf(local(Code(names[-1], Kind.INT), int))
+        law = family.law(*args)
+        valid = all_of([*(one.holds for one in law.requirements()), law.support.contains(x)])
+        with w.within([]) as body:
+            w.in_function = True
+            if (test := values(valid).at(())).text != "1":
+                w.emit(braced(f"if (!({test}))", ["return negative_infinity();"]))
+            w.emit([f"return {as_real(values(law.logpdf(x))).at(())};"])
+            w.in_function = False
+        mark = w.symbols.new(f"custom_{family.name}")
+        first = f"{'int' if suffix == 'lpmf' else 'real'} {names[-1]}"
+        header = ", ".join([first, *(f"real {name}" for name in names[:-1])])
+        lines = braced(f"real {mark}_{suffix}({header})", pruned(body))
+        w.functions.append(Passage(lines, frozenset([mark])))
+        return mark
+
+
+def _fits(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
+    return len(shape) <= len(target) and all(a in (1, b) for a, b in zip(shape[::-1], target[::-1]))
+
+
+def _is_stabler(probability: Array | None) -> bool:
+    """Whether slicpy has its logarithm without rounding, as under a probit link."""
+    return probability is not None and log_of(probability).op is not ops.log

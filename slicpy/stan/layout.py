@@ -1,0 +1,93 @@
+"""Assembles the blocks into the text of a program, and gives every mark its name."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+
+from slicpy.stan import library
+from slicpy.stan.statements import Export
+from slicpy.stan.symbols import MARK, marks
+from slicpy.stan.writer import braced, pruned
+
+WIDTH = 100
+_BREAKS = re.compile(r"(?<=,) | (?=[-+?:] |\|\| |&& )")
+
+
+class Text(NamedTuple):
+    """`marks` and `names` give the Stan names of marks and of the user's names."""
+
+    code: str
+    data: dict[str, Any]
+    names: dict[str, str]
+    marks: dict[str, str]
+
+
+def assembled(export: Export) -> Text:
+    w, sizes = export.w, export.w.sizes
+
+    def expanded(lines: list[str]) -> list[str]:
+        return [sizes.expanded(line) for line in lines]
+
+    later = {
+        "parameters": export.parameters,
+        "transformed parameters": export.transformed,
+        "model": pruned(export.model),
+        "generated quantities": export.imputations + export.generated,
+    }
+    later = {name: expanded(lines) for name, lines in later.items()}
+    needed = marks(line for lines in later.values() for line in lines)
+    derived = _checks(export) + expanded(pruned(w.transformed_data, needed | w.kept))
+    needed |= marks(derived)
+    declarations, conversions, values, aliases = export.inputs.declared(needed)
+    blocks = {
+        "functions": pruned(w.functions, needed),
+        "data": declarations,
+        "transformed data": expanded(conversions) + derived,
+        **later,
+    }
+    every_line = [line for lines in blocks.values() for line in lines]
+    helpers = library.called_by("\n".join(every_line))
+    sources = [line for source in helpers.values() for line in (*source.splitlines(), "")]
+    blocks["functions"] = [*sources, *blocks["functions"]] if blocks["functions"] else sources[:-1]
+
+    used = {aliases.get(mark, mark) for mark in marks(every_line)}
+    chosen, names = w.symbols.named(used, helpers)
+    chosen |= {mark: chosen[name] for mark, name in aliases.items()}
+    lines = [
+        wrapped(MARK.sub(lambda mark: chosen[mark[0]], line))
+        for name, body in blocks.items()
+        if body or name == "model"
+        for line in braced(name, body)
+    ]
+    data = {chosen[mark]: value for mark, value in values.items()}
+    return Text("\n".join(lines) + "\n", data, names, chosen)
+
+
+def _checks(export: Export) -> list[str]:
+    """Tests of the sizes that must agree, where the declarations do not see to it."""
+    sizes, lines = export.w.sizes, []
+    pairs = [tuple(map(sizes.simplest, pair)) for pair in sizes.checks if not sizes.same(*pair)]
+    for a, b in dict.fromkeys(pairs):
+        failure = sizes.expanded(f'reject("{a} must equal {b}");')
+        lines += braced(sizes.expanded(f"if ({a} != {b})"), [failure])
+    return lines
+
+
+def wrapped(line: str) -> str:
+    """Long lines break where the fewest brackets are open."""
+    if "//" in line or '"' in line:
+        return line.rstrip()
+    indent, rows = line[: len(line) - len(line.lstrip())] + "    ", []
+    while len(line) > WIDTH:
+        gaps = [gap.start() for gap in _BREAKS.finditer(line, WIDTH // 3, WIDTH + 3)]
+        if not gaps:
+            break
+        cut = min(reversed(gaps), key=lambda gap: _depth(line[:gap]))
+        rows.append(line[:cut])
+        line = indent + line[cut + 1 :]
+    return "\n".join([*rows, line.rstrip()])
+
+
+def _depth(text: str) -> int:
+    return sum(map(text.count, "([")) - sum(map(text.count, ")]"))

@@ -1,0 +1,166 @@
+"""The model block: a `~` where Stan has the distribution, and else additions to `target`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from slicpy.arrays import arithmetic as ops
+from slicpy.arrays.movement import broadcast as broadcast_array
+from slicpy.distributions import Ordered, Plain, Requirement, Truncated
+from slicpy.distributions.catalogue.real import flat
+from slicpy.stan.code import Code, Index, Kind, call, everything, open_axes
+from slicpy.stan.elementwise import elementwise
+from slicpy.stan.laws import Density, Written, density_of, unchecked
+from slicpy.stan.movement import broadcast, spread
+from slicpy.stan.sizes import ONE, Shape, product
+from slicpy.stan.values import Value, as_real, literal, of_size
+from slicpy.stan.writer import Writer
+
+# Stan's regressions, and which argument holds the linear predictor.
+GLMS = {
+    "normal": ("normal_id_glm", 0),
+    "bernoulli_logit": ("bernoulli_logit_glm", 0),
+    "binomial_logit": ("binomial_logit_glm", 1),
+    "poisson_log": ("poisson_log_glm", 0),
+    "neg_binomial_2_log": ("neg_binomial_2_log_glm", 0),
+}
+
+
+def pointwise(written: Written, x: Value, gaps: Value | None) -> Value:
+    """One weighted term an event, constants included. An event in `gaps` counts nothing."""
+    values, value = written.values, written.values.leaf(x)
+    terms = written.law.logpdf(value)
+    terms = broadcast_array(terms, value.shape[: value.ndim - len(written.law.event_shape)])
+    if written.weights is not None:
+        terms = ops.masked_multiply(written.weights, terms)
+    return values(terms if gaps is None else ops.where(values.leaf(gaps), 0.0, terms))
+
+
+def add_sum(w: Writer, terms: Value, operator: str = "+=") -> None:
+    def statement(index: Index) -> str:
+        code = as_real(terms).full(index)
+        return f"target {operator} {code if code.is_scalar else call('sum', code)};"
+
+    w.emit(w.each(terms.shape, statement))
+
+
+def add_barriers(written: Written, conditions: Sequence[Requirement]) -> None:
+    found = unchecked(written.law, written.values, conditions)
+    for holds in dict.fromkeys(condition.holds for condition in found):
+        add_sum(written.values.w, written.values(ops.where(holds, 0.0, -np.inf)))
+
+
+def add_density(written: Written, x: Value, gaps: Value | None) -> None:
+    w, law = written.values.w, written.law
+    law = law.inner if isinstance(law, Ordered) else law
+    inner = law.inner if isinstance(law, Truncated) else law
+    density = density_of(inner)
+    if isinstance(inner, Plain) and inner.family is flat:
+        return
+    if density is None or gaps is not None or written.weights is not None:
+        add_sum(w, pointwise(written, x, gaps))
+        return
+    assert isinstance(inner, Plain)
+    args = [written.values(inner.named[name]) for name in density.parameters]
+    _tilde(w, density, density.operands(w, x, *args))
+    if isinstance(law, Truncated) and not _is_constant(written, law):
+        mass = written.values(law.log_normaliser())
+        own = (ONE,) * (x.ndim - mass.ndim) + mass.shape
+        count = product(n for n, m in zip(x.shape, own) if not w.sizes.same(n, m))
+        add_sum(
+            w, mass if count == ONE else elementwise(w, ops.multiply, of_size(count), mass), "-="
+        )
+
+
+def _is_constant(written: Written, law: Truncated) -> bool:
+    """Whether the mass between the bounds is the same in every draw."""
+    mass = law.log_normaliser()
+    return mass.known or all(written.values(array).known for array, _ in law.operands())
+
+
+def _tilde(w: Writer, density: Density, operands: list[tuple[Value, int]]) -> None:
+    events = [x.shape[x.ndim - rank :] for x, rank in operands]
+    batch = w.sizes.broadcast([x.shape[: x.ndim - rank] for x, rank in operands])
+    rank, args = operands[0][1], operands[1:]
+    if line := _as_glm(w, density, [one for one, _ in operands]) or _at_once(w, density, operands):
+        w.emit([line])
+        return
+    by_rows = density.is_vectorised and not rank and all(r in (0, a.ndim) for a, r in args)
+    ready = [w.vectorised(one) if r or (by_rows and one.ndim == 1) else one for one, r in operands]
+    ready = [spread(w, one, batch + event) for one, event in zip(ready, events)]
+    is_ordinal = density.family.categories is not None
+
+    def statement(index: Index) -> str:
+        codes = []
+        for place, (one, event) in enumerate(zip(ready, events)):
+            if event and open_axes(index):  # the same for all rows
+                codes.append(one.full((ONE,) * len(index) + everything(event)))
+            elif event or place == 0 or is_ordinal:
+                codes.append(one.full(index + everything(event)))
+            else:
+                codes.append(one.at(index))
+        return _sampled(density.name, codes[0], density.arguments(codes[1:]))
+
+    w.emit(w.each(batch, statement, most=int(by_rows)))
+
+
+def _sampled(name: str, x: Code, args: Sequence[object]) -> str:
+    return f"{x} ~ {call(name, *args)};"
+
+
+def _at_once(w: Writer, density: Density, operands: list[tuple[Value, int]]) -> str | None:
+    """A matrix with scalar arguments, or vectors that share one matrix."""
+    (x, rank), args = operands[0], operands[1:]
+    if not density.is_vectorised or x.ndim != 2 or x.dtype is not float:
+        return None
+    if not rank and not any(one.shape for one, _ in args):
+        codes = [one.at(()) for one, _ in args]
+        return _sampled(density.name, call("to_vector", w.whole(x)), density.arguments(codes))
+    is_shared = all(one.ndim == r or r == 1 for one, r in args)
+    if not (density.name.startswith("multi_") and is_shared):
+        return None
+
+    def rows(value: Value) -> Code:
+        if value.ndim == 1:
+            return w.whole(value)
+        if value.variable is None or not value.variable.rows:
+            value = w.copy(broadcast(w, value, x.shape), f"{value.hint}_rows", rows=True)
+        return Code(value.variable.name, Kind.MATRIX)  # type: ignore[union-attr]
+
+    return _sampled(density.name, rows(x), [rows(a) if r == 1 else w.whole(a) for a, r in args])
+
+
+def _summands(value: Value) -> list[Value]:
+    name, operands = value.origin
+    return [part for one in operands for part in _summands(one)] if name == "add" else [value]
+
+
+def _as_glm(w: Writer, density: Density, operands: list[Value]) -> str | None:
+    """Where the predictor is a matrix of data times a vector, plus anything."""
+    y, *args = operands
+    if density.name not in GLMS or y.ndim != 1 or not y.known:
+        return None
+    name, place = GLMS[density.name]
+    parts = _summands(args[place])
+    for part in parts:
+        if part.origin[0] != "matmul" or not _same(w, part.shape, y.shape):
+            continue
+        design, slopes = part.origin[1]
+        if design.known and design.ndim == 2 and slopes.ndim == 1:
+            parts.remove(part)
+            intercept = parts[0] if parts else literal(0.0)
+            for other in parts[1:]:
+                intercept = elementwise(w, ops.add, intercept, other)
+            before, after = (
+                [w.whole(broadcast(w, one, y.shape) if one.shape else one) for one in group]
+                for group in (args[:place], [intercept, *args[place + 1 :]])
+            )
+            arguments = [*before, w.whole(w.store(design)), after[0], w.whole(slopes), *after[1:]]
+            return _sampled(name, w.whole(y), arguments)
+    return None
+
+
+def _same(w: Writer, a: Shape, b: Shape) -> bool:
+    return len(a) == len(b) and all(map(w.sizes.same, a, b))

@@ -1,0 +1,56 @@
+"""Compares an exported program, as stanli runs it, with slicpy's own density."""
+
+import numpy as np
+import pytest
+
+import slicpy as sl
+from slicpy.arrays import evaluate
+from slicpy.language.model import program_of
+from slicpy.passes.density import as_written, barriers, terms
+from slicpy.passes.resolve import resolve
+
+stanli = pytest.importorskip("stanli", reason="stanli has no wheel for this platform")
+
+
+def loaded(program, data=None):
+    try:
+        return stanli.Model(stan_code=program.code, data=program.data if data is None else data)
+    except RuntimeError as error:
+        raise AssertionError(f"{program.code}\n{error}") from None
+
+
+def density_of(model):
+    """What `sl.log_density` compiles, computed by NumPy, which is quicker for a few points."""
+    resolved = resolve(program_of(model))
+    space = as_written(resolved)
+    value = space.pulled_back([*terms(resolved).values(), *barriers(resolved)])
+
+    def at(theta):
+        logp, *values = evaluate([value, *space.values.values()], {space.position: theta})
+        return float(logp), {site.name: x for site, x in zip(space.sites, values)}
+
+    return space.dim, at
+
+
+def assert_same_density(model, program=None, data=None, points=4, spread=1.0, tolerance=1e-8):
+    """The two differ by one constant. Gives the program, and Stan's model of it."""
+    own = sl.to_stan(model)
+    program = program or own
+    stan, (dim, density) = loaded(program, data), density_of(model)
+    assert stan.n_unconstrained == dim, program.code
+    ours, theirs, rng = [], [], np.random.default_rng(1)
+    for _ in range(points):
+        logp, values = density(rng.uniform(-spread, spread, dim))
+        ours.append(logp)
+        theirs.append(stan.log_prob_grad(stan.unconstrain(own.inits(values)))[0])
+    assert np.isfinite(ours).all() and np.ptp(ours) > 0, ours
+    gaps = np.subtract(ours, theirs)
+    assert np.ptp(gaps) <= tolerance * max(1, np.abs(ours).max()), f"{program.code}\n{gaps}"
+    return program, stan
+
+
+def quantities(stan, draws=1, theta=None):
+    """Stan's outputs at one point, which a step of no length never leaves."""
+    theta = np.full(stan.n_unconstrained, 0.3) if theta is None else theta
+    options = {"adapt_engaged": False, "step_size": 1e-300, "max_depth": 1, "refresh": 0}
+    return stan.sample(chains=1, warmup=0, samples=draws, inits=theta, **options)
