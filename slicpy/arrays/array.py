@@ -5,8 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import weakref
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -59,7 +58,7 @@ class Array(Node, Surface):
     @property
     def value(self) -> np.ndarray:
         if self.cached is None:
-            self.cached = _run([self], {})[0]
+            self.cached = _compute_known([self])[0]
         return self.cached[0, ...]
 
     def with_inputs(self, inputs: Sequence[Array]) -> Array:
@@ -163,14 +162,26 @@ def variables_in(roots: Sequence[Array]) -> list[Array]:
     return [found for found in topological(roots, lambda n: n.known) if found.op is VARIABLE]
 
 
+class Evaluator:
+    """NumPy steps that compute `outputs` from values of the `given` nodes, to be run many times."""
+
+    def __init__(self, outputs: Sequence[Array], given: Container[Array]) -> None:
+        order = topological(outputs, lambda n: n.known or n in given)
+        unseen = [n for n in order if n.known and n.cached is None and n not in given]
+        for found, value in zip(unseen, _compute_known(unseen)):
+            found.cached = value
+        self._outputs = outputs
+        self._known = {n: n.cached for n in order if n.known and n not in given}
+        self._steps = _steps([n for n in order if not n.known and n not in given], outputs)
+
+    def __call__(self, values: Mapping[Array, Any]) -> list[np.ndarray]:
+        """Values and results have a leading axis of draws, or of 1."""
+        return _run(self._steps, {**self._known, **values}, self._outputs)
+
+
 def evaluate_draws(outputs: Sequence[Array], values: Mapping[Array, Any]) -> list[np.ndarray]:
-    """Compute many draws at once. Values and results have a leading axis of draws, or of 1."""
-    results = dict(values)
-    reached = topological(outputs, lambda n: n.known or n in values)
-    unseen = [n for n in reached if n.known and n.cached is None and n not in values]
-    for found, value in zip(unseen, _run(unseen, {})):
-        found.cached = value
-    return _run(outputs, results)
+    """Compute many draws at once."""
+    return Evaluator(outputs, values)(values)
 
 
 def evaluate(outputs: Sequence[Array], values: Mapping[Array, Any]) -> list[np.ndarray]:
@@ -181,18 +192,29 @@ def evaluate(outputs: Sequence[Array], values: Mapping[Array, Any]) -> list[np.n
     return [result[0, ...] for result in evaluate_draws(outputs, draws)]
 
 
-def _run(outputs: Sequence[Array], results: dict[Array, Any]) -> list[Any]:
-    order = topological(outputs, lambda n: n in results or n.cached is not None)
-    results.update({n: n.cached for n in order if n.cached is not None and n not in results})
-    pending = [found for found in order if found not in results]
-    readers = Counter([*outputs, *(child for found in pending for child in found.inputs)])
+def _compute_known(outputs: Sequence[Array]) -> list[Any]:
+    order = topological(outputs, lambda n: n.cached is not None)
+    results = {n: n.cached for n in order if n.cached is not None}
+    return _run(_steps([n for n in order if n not in results], outputs), results, outputs)
+
+
+def _steps(pending: list[Array], outputs: Sequence[Array]) -> list[tuple[Array, list[Array]]]:
+    """Each node, with the values that nothing needs after it."""
+    needed, steps = set(outputs), []
+    for found in reversed(pending):
+        steps.append((found, [x for x in dict.fromkeys(found.inputs) if x not in needed]))
+        needed.update(found.inputs)
+    return steps[::-1]
+
+
+def _run(
+    steps: list[tuple[Array, list[Array]]], results: dict[Array, Any], outputs: Sequence[Array]
+) -> list[Any]:
     with np.errstate(all="ignore"):
-        for found in pending:
+        for found, finished in steps:
             results[found] = found.op.numpy(found, *[results[child] for child in found.inputs])
-            for child in found.inputs:
-                readers[child] -= 1
-                if not readers[child]:
-                    del results[child]
+            for child in finished:
+                del results[child]
     return [results[output] for output in outputs]
 
 

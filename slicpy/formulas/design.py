@@ -110,7 +110,7 @@ def widenings(draft: Draft, terms: list[Design], centred: bool) -> list[float]:
     matrix = np.concatenate(blocks, axis=1) / math.sqrt(len(blocks[0]))
     lengths = np.linalg.norm(matrix, axis=0)
     lengths[lengths == 0] = 1
-    with one_thread(matrix.size):
+    with one_thread():
         triangle = np.linalg.qr(matrix / lengths, mode="r")
         _, singular, directions = np.linalg.svd(triangle, full_matrices=False)
     kept = singular > 1e-9  # Exactly collinear columns are told apart by their priors alone.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 
 import numpy as np
@@ -12,27 +13,21 @@ from slicpy.inference.fit import Fit
 
 WORST_RHAT = 1.01
 LEAST_ESS_A_CHAIN = 100
+FEW_COLUMNS = 16
 
 
 def warn_if_unreliable(fit: Fit, max_depth: int) -> None:
     problems = []
     high, low = [], []
-    for name, values in fit.quantities.stored.items():
-        if not values.size:
-            continue
-        rhat, ess = nuts.screen(values.reshape(fit.chains, fit.draws, -1))
-        worst, least = np.fmax.reduce(rhat), np.fmin.reduce(ess)
-        # R-hat is noisy, so the largest of many may pass the usual limit by chance alone.
-        chance = (
-            (1 + np.log(len(rhat)) / 2)
-            * 2
-            * fit.chains
-            / np.fmax(ess, LEAST_ESS_A_CHAIN * fit.chains)
-        )
-        if (rhat > np.maximum(WORST_RHAT, 1 + chance)).any():
-            high.append(f"{name} ({worst:.3f})")
-        if least < LEAST_ESS_A_CHAIN * fit.chains:
-            low.append(f"{name} ({least:.0f})")
+    least_wanted = LEAST_ESS_A_CHAIN * fit.chains
+    screened = _screened(fit)
+    # R-hat is noisy, so the largest of many may pass the usual limit by chance alone.
+    chance = (2 + math.log(sum(len(rhat) for rhat, _ in screened.values()))) * fit.chains
+    for name, (rhat, ess) in screened.items():
+        if (rhat > np.fmax(WORST_RHAT, 1 + chance / np.fmax(ess, least_wanted))).any():
+            high.append(f"{name} ({np.nanmax(rhat):.3f})")
+        if (ess < least_wanted).any():
+            low.append(f"{name} ({np.nanmin(ess):.0f})")
     if high:
         problems.append(f"R-hat is high for {_some(high)}: the chains disagree.")
     if low:
@@ -45,7 +40,22 @@ def warn_if_unreliable(fit: Fit, max_depth: int) -> None:
     if problems and (deep := np.mean(fit.stats["tree_depth"] >= max_depth)) > 0.1:
         problems.append(f"{deep:.0%} of draws hit max_depth; some parameters may be unidentified.")
     if problems:
-        warnings.warn(" ".join(problems), ConvergenceWarning, stacklevel=4)
+        warnings.warn(" ".join(problems), ConvergenceWarning, stacklevel=5)
+
+
+def _screened(fit: Fit) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Each parameter's R-hat and ESS. Small ones are screened side by side, to fill the vectors."""
+    columns = {
+        n: v.reshape(fit.chains, fit.draws, -1) for n, v in fit.quantities.stored.items() if v.size
+    }
+    small = [name for name, values in columns.items() if values.shape[2] <= FEW_COLUMNS]
+    found = {name: nuts.screen(values) for name, values in columns.items() if name not in small}
+    if small:
+        rhat, ess = nuts.screen(np.concatenate([columns[name] for name in small], axis=2))
+        for name in small:
+            count = columns[name].shape[2]
+            found[name], rhat, ess = (rhat[:count], ess[:count]), rhat[count:], ess[count:]
+    return {name: found[name] for name in columns}
 
 
 def _some(entries: list[str], most: int = 8) -> str:

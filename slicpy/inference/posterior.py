@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from slicpy.arrays import Array, evaluate_draws, gradient, variable
+from slicpy.arrays import Array, gradient, variable
+from slicpy.arrays.array import Evaluator
 from slicpy.kernels import Kernel
 from slicpy.model.program import Program
 from slicpy.passes.resolve import resolve
@@ -17,26 +18,43 @@ CHUNK_ELEMENTS = 1 << 16  # of the positions that are mapped at once, so that th
 SMALL_CHANGE = 0.15  # in units of the spread of the draws
 
 
+class _Map:
+    """Arrays for each row of values of one vector, under a chain's tuning."""
+
+    def __init__(self, outputs: list[Array], source: Array, tuning: list[Array]) -> None:
+        self._outputs, self._source, self._tuning = outputs, source, tuning
+        self._evaluator = Evaluator(outputs, {source, *tuning})
+
+    def __call__(self, rows: np.ndarray, tuning: Sequence[np.ndarray]) -> list[np.ndarray]:
+        given = {leaf: value[None] for leaf, value in zip(self._tuning, tuning)}
+        results = [np.empty((len(rows), *output.shape)) for output in self._outputs]
+        step = max(CHUNK_ELEMENTS // self._source.size, 1)
+        for start in range(0, len(rows), step):
+            given[self._source] = rows[start : start + step]
+            for result, value in zip(results, self._evaluator(given)):
+                result[start : start + step] = value
+        return results
+
+
 class Posterior:
     """Callers see the parameters as written; the sampler's coordinates are this class's own."""
 
     def __init__(self, program: Program, rewrites: frozenset[str]) -> None:
         self.plan = found = plan(resolve(program), rewrites)
-        self.written, self.coordinates = found.written, found.coordinates
-        space = self.coordinates or self.written
-        self.position, self.values = space.position, space.values
-        self.tuning = self.coordinates.tuning if self.coordinates else []
-        outputs = [found.log_density, *gradient(found.log_density, [self.position])]
-        self.kernel = Kernel([self.position, *self.tuning], outputs)
-        if coordinates := self.coordinates:
-            self.standard, nudges = (
-                variable(n, self.position.shape) for n in ("standard", "nudges")
+        self.written, self.coordinates = written, coordinates = found.written, found.coordinates
+        space, tuning = coordinates or written, coordinates.tuning if coordinates else []
+        outputs = [found.log_density, *gradient(found.log_density, [space.position])]
+        self.kernel = Kernel([space.position, *tuning], outputs)
+        values = [space.values[site.value] for site in written.sites]
+        self._to_parameters = _Map(values, space.position, tuning)
+        if coordinates:
+            standard, nudges = (variable(n, (written.dim,)) for n in ("standard", "nudges"))
+            self.probe = Kernel(
+                [standard, nudges], coordinates.probe(standard, nudges, found.terms)
             )
-            probed = coordinates.probe(self.standard, nudges, found.terms)
-            self.probe = Kernel([self.standard, nudges], probed)
-            self.to_standard = coordinates.standard()
-            self.from_standard = coordinates.position_of(self.standard)
-            self.written_to_standard = coordinates.standard_of_written()
+            self.to_standard = _Map([coordinates.standard()], space.position, tuning)
+            self.from_standard = _Map([coordinates.position_of(standard)], standard, tuning)
+            self._from_written = _Map([coordinates.standard_of_written()], written.position, [])
 
     def target(self, stop: np.ndarray) -> ChainTarget:
         return ChainTarget(self, stop)
@@ -45,19 +63,13 @@ class Posterior:
         """The sampler's coordinates for a position of the parameters as written, tuned there."""
         if self.coordinates is None:
             return written
-        [standard] = evaluate_draws(
-            [self.written_to_standard], {self.written.position: written[None]}
-        )
-        target.tune(target.tuning_at(standard) or [np.zeros(leaf.shape) for leaf in self.tuning])
-        return target.mapped([self.from_standard], self.standard, standard)[0][0]
+        [standard] = self._from_written(written[None], [])
+        target.tune(target.tuning_at(standard) or [np.zeros_like(one) for one in target.tuning])
+        return self.from_standard(standard, target.tuning)[0][0]
 
     def parameters(self, target: ChainTarget, positions: np.ndarray) -> dict[str, np.ndarray]:
         """The draws of each parameter, from a chain's positions."""
-        sites = self.written.sites
-        values = target.mapped(
-            [self.values[site.value] for site in sites], self.position, positions
-        )
-        return {site.name: value for site, value in zip(sites, values)}
+        return dict(zip(self.written.places, self._to_parameters(positions, target.tuning)))
 
 
 def posterior_of(program: Program, rewrites: frozenset[str]) -> Posterior:
@@ -84,17 +96,6 @@ class ChainTarget:
         self.instance.run()
         return bool(np.isfinite(self.value[0]) and np.isfinite(self.gradient).all())
 
-    def mapped(self, outputs: Sequence[Array], source: Array, rows: np.ndarray) -> list[np.ndarray]:
-        """Arrays for each row of values of `source`, under this chain's tuning."""
-        tuning = {leaf: value[None] for leaf, value in zip(self.posterior.tuning, self.tuning)}
-        results = [np.empty((len(rows), *output.shape)) for output in outputs]
-        step = max(CHUNK_ELEMENTS // source.size, 1)
-        for start in range(0, len(rows), step):
-            values = evaluate_draws(outputs, tuning | {source: rows[start : start + step]})
-            for result, value in zip(results, values):
-                result[start : start + step] = value
-        return results
-
     def tune(self, values: Sequence[np.ndarray]) -> None:
         for buffer, value in zip(self.tuning, values, strict=True):
             buffer[...] = value
@@ -109,10 +110,10 @@ class ChainTarget:
     def _retune(self, positions: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         """Tune at a few late draws, and give all the draws anew unless little would change."""
         posterior, old = self.posterior, [buffer.copy() for buffer in self.tuning]
-        [standard] = self.mapped([posterior.to_standard], posterior.position, positions)
-        late = np.linspace(len(positions) // 2, len(positions) - 1, 4).astype(int)
+        [standard] = posterior.to_standard(positions, old)
+        late = np.linspace(len(positions) // 2, len(positions) - 1, 3).astype(int)
         self.tune(self.tuning_at(standard[late]) or old)
-        [moved] = self.mapped([posterior.from_standard], posterior.standard, standard)
+        [moved] = posterior.from_standard(standard, self.tuning)
         change = (moved - positions).std(axis=0) / (positions.std(axis=0) + 1e-300)
         if np.mean(change**4) ** 0.25 > SMALL_CHANGE:
             gradients = np.empty_like(moved)

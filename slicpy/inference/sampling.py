@@ -19,6 +19,7 @@ from slicpy.inference.posterior import posterior_of
 from slicpy.inference.starts import Init, starting_points
 from slicpy.language.model import Model, program_of
 from slicpy.model.program import Program
+from slicpy.native.blas import one_thread
 from slicpy.passes.activity import classify, outcomes
 from slicpy.passes.resolve import Resolved, resolve, unused_columns
 
@@ -130,6 +131,7 @@ def check_drawable(resolved: Resolved) -> None:
             )
 
 
+@one_thread()
 def _by_nuts(
     resolved: Resolved,
     settings: nuts.NUTS,
@@ -179,7 +181,7 @@ def _by_nuts(
     fit = Fit(resolved, stored, shape, generated_seed, "NUTS", stats, info, None, not interrupted)
     if interrupted:
         message = f"Interrupted: this fit is incomplete, with {length} draws of {len(kept)} chains."
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=4)
     else:
         warn_if_unreliable(fit, settings.max_depth)
     return fit

@@ -18,7 +18,7 @@ from slicpy.arrays import Array, literal, variable
 from slicpy.arrays import arithmetic as ops
 from slicpy.arrays.composites import solve_triangular
 from slicpy.arrays.linalg import cholesky, identity
-from slicpy.arrays.movement import window
+from slicpy.arrays.movement import scatter_add, take, window
 from slicpy.rewrites.effects import Effect
 
 Vector = list[Array]
@@ -140,6 +140,41 @@ class Block:
             for i in range(self.size)
         ]
         return Whitening.of(precision, [_dot(column, pull) for column in columns])
+
+
+class NestedBlock(Block):
+    """One level of intercepts that are nested in one another.
+
+    An outer level hears of the data only through the level inside it, with that level's effects
+    integrated out; an inner level is then whitened given all those outside it.
+    """
+
+    def __init__(self, effect: Effect, fixed: int, inner: NestedBlock | None = None) -> None:
+        super().__init__([effect], fixed)
+        self.inner = inner
+        self.outer: tuple[NestedBlock, Array] | None = None  # with each group's place in it
+
+    def _from_inside(self, offsets: Array | None) -> tuple[Array, Array]:
+        if self.inner is None:
+            [[curvature]], [pull] = super().pull(offsets)
+            return curvature, pull
+        assert self.inner.outer is not None
+        [[scale]], within = self.inner.factor(), self.inner.outer[1]
+        messages = self.inner._from_inside(offsets)
+        passed = ((scale * (scale * messages[0]) + 1.0) ** -0.5) ** 2
+        curvature, slope = (scatter_add(one * passed, within, 0, self.groups) for one in messages)
+        return curvature, slope + curvature * (self.x0[0] - self.columns("location")[0])
+
+    def _from_outside(self) -> Array:
+        """How far the outer levels have moved each group from the reference point."""
+        if self.outer is None:
+            return literal(0.0)
+        block, within = self.outer
+        return take(block.columns("natural")[0] - block.x0[0] + block._from_outside(), within, 0)
+
+    def pull(self, offsets: Array | None = None) -> tuple[Matrix, Vector]:
+        curvature, pull = self._from_inside(offsets)
+        return [[curvature]], [pull - curvature * self._from_outside() if self.outer else pull]
 
 
 class FieldBlock(Block):

@@ -6,15 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from slicpy.arrays import Array, gradient, literal, substitute, total, variable, variables_in
+from slicpy.arrays import Array, data, gradient, literal, substitute, total, variable, variables_in
 from slicpy.arrays.movement import broadcast, concatenate, window
 from slicpy.passes.density import Parameterisation, constrained
 from slicpy.passes.sites import Site
-from slicpy.rewrites.centring import Block, FieldBlock, RidgeBlock
-from slicpy.rewrites.effects import Effect, in_blocks, replacements
+from slicpy.rewrites.centring import Block, FieldBlock, NestedBlock, RidgeBlock
+from slicpy.rewrites.effects import Effect, in_blocks, readers_in, replacements
+from slicpy.rewrites.nesting import enclosing
 
 MOST_FIXED = 24  # elements of the fixed effects that blocks are freed of
 FEW_GROUPS = 30
+FEWEST_OUTER = (
+    8  # groups of an outer level; with fewer, their ridge with the intercept matters more
+)
 
 
 def closed(definitions: dict[Array, Array]) -> dict[Array, Array]:
@@ -38,23 +42,32 @@ def _is_real(site: Site) -> bool:
     return support.lower is None and support.upper is None and support.describe() == "real"
 
 
-def with_shared_means_as_fixed(effects: list[Effect], sites: list[Site]) -> list[Effect]:
-    """The mean of a few groups is an intercept like any other, and is treated as one."""
+def with_locations_in_predictor(effects: list[Effect], sites: list[Site]) -> list[Effect]:
+    """A mean that few groups share is an intercept, and one that is an effect is an outer level.
+
+    Such a location is treated as if the user had added it to the predictor instead.
+    """
     means = {site.value for site in sites if _is_real(site) and not site.shape}
+    outer = {effect.site.value for effect in effects}
 
-    def folded(effect: Effect) -> Effect:
-        if (
-            effect.location not in means
-            or effect.groups > FEW_GROUPS
-            or effect.components > 1
-            or effect.is_field
-        ):
-            return effect
-        shifted = {effect.natural: effect.location + effect.natural}
-        replaces = dict(zip(effect.replaces, substitute(effect.replaces.values(), shifted)))
-        return replace(effect, location=literal(0.0), replaces=replaces)
+    def is_inner(effect: Effect) -> bool:
+        return any(leaf in outer for leaf in variables_in([effect.location]))
 
-    return list(map(folded, effects))
+    in_nest = {leaf for e in filter(is_inner, effects) for leaf in variables_in([e.location])}
+    result: list[Effect] = []
+    for effect in sorted(effects, key=lambda effect: sites.index(effect.site)):
+        is_few = effect.groups <= FEW_GROUPS or effect.site.value in in_nest
+        is_scalar = effect.components == 1 and not effect.is_field
+        if is_scalar and (is_inner(effect) or (effect.location in means and is_few)):
+            [location] = substitute([effect.location], replacements(result))
+            shifted = substitute(
+                effect.replaces.values(), {effect.natural: location + effect.natural}
+            )
+            effect = replace(
+                effect, location=literal(0.0), replaces=dict(zip(effect.replaces, shifted))
+            )
+        result.append(effect)
+    return result
 
 
 class Coordinates:
@@ -74,7 +87,7 @@ class Coordinates:
         self.others = [site for site in written.sites if site not in taken]
         self.fixed = self._fixed_effects(likelihood)
         width = sum(site.value.size for site in self.fixed)
-        self.blocks = _blocks(effects, width)
+        self.blocks = _blocks(effects, width, likelihood)
         self.fixed0 = variable("fixed0", (width,))
         self.tuning = [self.fixed0, *(leaf for block in self.blocks for leaf in block.tuning)]
 
@@ -182,11 +195,12 @@ class Coordinates:
         return [points, *gradient(total(substitute(terms, values)), [nudges])]
 
 
-def _blocks(effects: list[Effect], fixed: int) -> list[Block]:
+def _blocks(effects: list[Effect], fixed: int, likelihood: list[Array]) -> list[Block]:
     """The largest block follows the fixed effects; they follow the other scalar blocks."""
     sets = sorted(in_blocks(effects), key=lambda own: -sum(e.site.value.size for e in own))
-    blocks: list[Block] = []
-    for own in sets:
+    blocks: list[Block] = list(_nest(sets, effects, fixed, likelihood))
+    placed = {block.effects[0] for block in blocks}
+    for own in [own for own in sets if own[0] not in placed]:
         is_scalar = len(own) == 1 and own[0].components == 1
         if own[0].is_field:
             blocks.append(FieldBlock(own, 0 if blocks else fixed))
@@ -195,3 +209,18 @@ def _blocks(effects: list[Effect], fixed: int) -> list[Block]:
         else:
             blocks.append(RidgeBlock(own, fixed) if is_scalar and fixed else Block(own, 0))
     return blocks
+
+
+def _nest(
+    sets: list[list[Effect]], effects: list[Effect], fixed: int, likelihood: list[Array]
+) -> list[NestedBlock]:
+    """The largest block and those that it is nested in, from the inside out; or none."""
+    if len(sets) < 2 or len(sets[0]) > 1:
+        return []
+    levels, readers = [NestedBlock(sets[0][0], fixed)], readers_in(likelihood)
+    candidates = [own[0] for own in sets[1:] if len(own) == 1 and own[0].groups >= FEWEST_OUTER]
+    while found := enclosing(levels[-1].effects[0], candidates, effects, readers):
+        levels.append(NestedBlock(found[0], 0, levels[-1]))
+        levels[-2].outer = levels[-1], data(found[1])
+        candidates.remove(found[0])
+    return levels if len(levels) > 1 else []

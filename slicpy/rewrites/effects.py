@@ -32,6 +32,7 @@ MOST_COMPONENTS = 5
 MOST_EFFECTS = 24
 LONGEST_FIELD = 500
 _LOCAL = (movement.TAKE, movement.WINDOW, movement.RESHAPE, movement.BROADCAST, movement.TRANSPOSE)
+Readers = dict[Array, list[Array]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,22 +123,27 @@ class Effect:
         return [[zero if is_lower and j > i else self.factor[i, j] for j in span] for i in span]
 
 
+def readers_in(roots: list[Array]) -> Readers:
+    readers: Readers = defaultdict(list)
+    for node in topological(roots, lambda node: node.known):
+        for child in node.inputs:
+            readers[child].append(node)
+    return readers
+
+
 def replacements(effects: list[Effect]) -> dict[Array, Array]:
     return {old: new for effect in effects for old, new in effect.replaces.items()}
 
 
 def find_effects(resolved: Resolved, terms: dict[str, Array], others: list[Array]) -> list[Effect]:
     """`others` are the density's terms that belong to no statement."""
-    readers: dict[Array, list[Array]] = defaultdict(list)
-    bounds = [b for site in resolved.parameters for b in _support_arrays(site)]
-    for node in topological([*terms.values(), *others, *bounds], lambda node: node.known):
-        for child in node.inputs:
-            readers[child].append(node)
+    readers = readers_in([*terms.values(), *others])
+    in_bounds = set(variables_in([b for s in resolved.parameters for b in _support_arrays(s)]))
     candidates = [
         site
         for site in resolved.parameters
         if isinstance(site.law, Plain) and site.value.size
-        if site.weights is None and site.given is None
+        if site.weights is None and site.given is None and site.value not in in_bounds
     ]
     effects: list[Effect] = []
     for site in sorted(candidates, key=lambda site: -site.value.size):
@@ -196,7 +202,7 @@ def _centred(site: Site) -> Effect | None:
     return Effect(site, z, x, prior, location, factor, is_matrix, {site.value: value}, inverse)
 
 
-def _non_centred(site: Site, prior: Array, readers: dict[Array, list[Array]]) -> Effect | None:
+def _non_centred(site: Site, prior: Array, readers: Readers) -> Effect | None:
     """`scale * z`, `scale * z[index]`, `matrix @ z` or `z @ matrix`, as the only use of `z`."""
     z, law = site.value, site.law
     form = law.location_scale()
@@ -241,7 +247,7 @@ def _is_mixed_by(product: Array, seen: Array, z: Array) -> bool:
     return right is seen and is_view and seen.inputs[0] is z and seen.ndim == 2 and is_square
 
 
-def _is_read_locally(node: Array, readers: dict[Array, list[Array]]) -> bool:
+def _is_read_locally(node: Array, readers: Readers) -> bool:
     """Whether no row sums over many elements, as a spline does: then the user's form is kept."""
     stack, seen = [node], set()
     while stack:

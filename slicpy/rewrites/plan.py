@@ -8,7 +8,7 @@ from typing import NamedTuple
 from slicpy.arrays import Array, substitute, topological, total
 from slicpy.passes.density import Parameterisation, as_written, barriers, terms
 from slicpy.passes.resolve import Resolved
-from slicpy.rewrites.coordinates import Coordinates, with_shared_means_as_fixed
+from slicpy.rewrites.coordinates import Coordinates, with_locations_in_predictor
 from slicpy.rewrites.effects import Effect, find_effects, replacements
 from slicpy.rewrites.likelihood import shorter
 
@@ -80,4 +80,4 @@ def _effects(resolved: Resolved, named: dict[str, Array], walls: list[Array]) ->
         nodes = topological(named.values(), lambda node: node.known)
         if sum(node.size for node in nodes if not node.known) < SMALL_DENSITY:
             return []  # It has no funnel, and tuning would take longer than sampling does.
-    return with_shared_means_as_fixed(effects, resolved.parameters)
+    return with_locations_in_predictor(effects, resolved.parameters)

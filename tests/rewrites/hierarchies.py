@@ -27,7 +27,7 @@ def table(seed, rows):
     return {
         "g": g,
         "h": h,
-        "top": g // 12,
+        "top": g // 4,
         "x": x,
         "flag": rng.random(rows) < 0.5,
         "y": mean + 0.5 * x + rng.normal(size=rows),
@@ -113,6 +113,15 @@ def nonlinear_with_unequal_scales(m):
     m.scale = ~sl.lognormal(m.mu, m.sd, n=sl.levels(m.h))
     m.level = ~sl.normal(0, 2, n=sl.levels(m.h))
     m.size = ~sl.lognormal(np.tanh(m.level[m.h]) + m.flag, m.scale[m.h])
+
+
+@case("centre")
+def three_levels(m):
+    m.b = ~sl.normal(0, 3, n=2)
+    m.row_sd = ~sl.exponential(1)
+    m.row = ~sl.normal(0, m.row_sd, n=m.x.shape[0])
+    groups = effect(m, "a", m.top) + effect(m, "c", m.g)
+    m.count = ~sl.poisson_log(m.b[0] + m.b[1] * m.x + groups + m.row)
 
 
 @case("collapse")

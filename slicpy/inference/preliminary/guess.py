@@ -102,7 +102,7 @@ class Guess:
                     regression = regression_of(site, sites)
                     if any(regression.written.keys() & other.written for other in self.fits):
                         raise Unsuitable("it shares effects with a larger outcome")
-                    with one_thread(site.value.size * max(regression.columns, 1)):
+                    with one_thread():
                         self.fits.append(Estimates(regression))
             except Unsuitable as obstacle:
                 self.obstacles[site.name] = str(obstacle)
