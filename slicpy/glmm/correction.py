@@ -15,6 +15,7 @@ from slicpy.glmm.skew import NEARLY_QUADRATIC, change_of_curvature, departure, m
 
 _MOST_NEWTON_STEPS = 100
 _LONGEST_BEND = 1.5  # Of a step in a log SD or the like, where the quadratic model is poor.
+_EXACT_ORDER = 3  # The Hessian of a Gaussian outcome needs moments up to the fourth.
 _COSTLY_RULE = 20  # nodes
 # A finer rule may move the mode by this many SDs, and the SDs by this fraction.
 _MODE_AGREEMENT, _SD_AGREEMENT = 0.1, 0.03
@@ -57,7 +58,9 @@ def correct(
 
 def _find_mode(marginal: Marginal, start: np.ndarray, report: Report) -> Point:
     """Climb with one rule, and look again with the next finer one, until that changes little."""
-    first, *finer = rule.orders(len(marginal.clusters.design.varying))
+    design = marginal.clusters.design
+    is_exact = design.likelihood.is_quadratic
+    first, *finer = [_EXACT_ORDER] * 5 if is_exact else rule.orders(len(design.varying))
     point = marginal.at(start, first, marginal.clusters.origin)
     for order in finer:
         if not point.is_finite:
@@ -74,7 +77,7 @@ def _find_mode(marginal: Marginal, start: np.ndarray, report: Report) -> Point:
             widened = np.array(point.value - coarse.value)
         if np.abs(moved).max() < _MODE_AGREEMENT and np.abs(widened).max() < _SD_AGREEMENT:
             return point
-    raise NotApproximated(f"the integral over a cluster's effects needs more than {order} nodes")
+    raise NotApproximated(f"the mode did not settle, even with {order} nodes for each effect")
 
 
 def _climb(marginal: Marginal, point: Point, report: Report) -> tuple[Point, bool]:
@@ -125,7 +128,7 @@ def _is_better(trial: Point, point: Point) -> bool:
 
 def _cheaper(marginal: Marginal, mode: Point) -> Point:
     """The mode by a rule of half the order, if that is good enough to measure skew with."""
-    if mode.order ** len(marginal.clusters.design.varying) < _COSTLY_RULE or mode.order < 6:
+    if mode.order ** len(marginal.clusters.design.varying) < _COSTLY_RULE or mode.order == 3:
         return mode
-    point = marginal.at(mode.theta, mode.order // 2, mode.modes)
+    point = marginal.at(mode.theta, max(mode.order // 2, 3), mode.modes)
     return point if change_of_curvature(mode, point) < 0.1 else mode

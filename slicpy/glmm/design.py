@@ -35,6 +35,10 @@ class Likelihood(Protocol):
     auxiliary: float | None
     """A first guess of the positive auxiliary parameter, if there is one."""
 
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether it is quadratic in the predictor, which makes small quadrature rules exact."""
+
     def prepare(
         self, terms: Sequence[str], columns: Sequence[Value], auxiliary: Value
     ) -> Mapping[Array, Value]:
@@ -50,6 +54,8 @@ class Prior(Protocol):
     """The unconstrained global parameters theta. Both methods take one theta a row."""
 
     size: int
+    is_constrained: np.ndarray
+    """Which elements of theta are logs, logits or the like of their parameters."""
 
     def evaluate(self, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The log prior density, Jacobian included, and the coefficients."""

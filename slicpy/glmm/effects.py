@@ -129,7 +129,7 @@ def _next_effects(
     for site in learnt:
         if not _is_gaussian(site):
             kind = site.law.name if isinstance(site.law, Plain) else "bounded, ordered or mixed"
-            raise refusal(site, f"these effects are {kind}, and not Gaussian or independent.")
+            raise refusal(site, f"these effects are {kind}, and not Gaussian and independent.")
     chosen = [(site, learnt[site]) for site in _largest_first(learnt)]
     return chosen + [
         (site, index)

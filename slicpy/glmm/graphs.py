@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from slicpy.arrays import Array, evaluate_draws, gradient, topological, variable
+from slicpy.arrays import Array, evaluate_draws, gradient, topological, variable, variables_in
 from slicpy.arrays.elementwise import KINDS
 from slicpy.kernels.scalars import emit_scalars
 from slicpy.native.builder import FLOAT, Value
@@ -32,6 +32,10 @@ class RowLikelihood:
             leaf = self._eta if name[-1] == "e" else self._auxiliary
             [self._terms[name]] = gradient(self._term(name[:-1]), [leaf])
         return self._terms[name]
+
+    @property
+    def is_quadratic(self) -> bool:
+        return self._eta not in set(variables_in([self._term("ee")]))
 
     def prepare(
         self, terms: Sequence[str], columns: Sequence[Value], auxiliary: Value
@@ -61,8 +65,10 @@ class RowLikelihood:
 class GraphPrior:
     """From graphs of the vector `theta`. They are small, so NumPy is quicker than compiling."""
 
-    def __init__(self, theta: Array, log_prior: Array, coefficients: Array) -> None:
-        self.size = theta.size
+    def __init__(
+        self, theta: Array, log_prior: Array, coefficients: Array, is_constrained: np.ndarray
+    ) -> None:
+        self.size, self.is_constrained = theta.size, is_constrained
         self._theta, self._outputs = theta, [log_prior, coefficients]
         self._weights = variable("weights", coefficients.shape)
         self._gradient = gradient(log_prior + (self._weights * coefficients).sum(), [theta])

@@ -16,7 +16,8 @@ _DEGREES = 7
 _ROUND_SIZES = (1024, 1024, 2048, 4096, 8192, 16384)
 _POINTS_A_REPORT = 128
 _GOOD_K, _WORST_K = 0.5, 0.7
-_GOOD_SIZE, _LEAST_SIZE = 500, 200
+_GOOD_SIZE, _LEAST_SIZE = 2000, 200
+_CLOSE_FIT = 0.8  # The effective fraction of draws from a proposal that needs no adapting.
 _BLUR = 0.1
 
 
@@ -32,12 +33,14 @@ class WeightedSample:
 
     @property
     def is_good(self) -> bool:
-        return self.pareto_k < _GOOD_K and self.effective_size > _GOOD_SIZE
+        if self.pareto_k < _GOOD_K and self.effective_size > _CLOSE_FIT * len(self.weights):
+            return True
+        return self.is_reliable and self.effective_size > _GOOD_SIZE
 
     @property
     def is_reliable(self) -> bool:
         """Among weights that are nearly equal, k describes a tail that does not matter."""
-        is_even = self.effective_size > max(len(self.weights) / 4, 4 * _GOOD_SIZE)
+        is_even = self.effective_size > max(len(self.weights) / 4, _GOOD_SIZE)
         return is_even or (self.pareto_k < _WORST_K and self.effective_size > _LEAST_SIZE)
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
@@ -90,7 +93,7 @@ def importance_sample(
         densities = [proposal.log_density(thetas) for proposal in proposals]
         mixture = logsumexp(densities, axis=0, b=np.array(counts)[:, None])
         sample = _smoothed(thetas, log_posteriors - mixture)
-        if sample.is_good or (sample.is_reliable and sample.effective_size > 2 * _GOOD_SIZE):
+        if sample.is_good:
             break
         fresh = _matched(sample, mode.root @ mode.root.T)
         proposals = proposals + fresh
@@ -119,10 +122,13 @@ def _matched(sample: WeightedSample, fallback: np.ndarray) -> list[_StudentT]:
 
 
 def _fitted(sample: WeightedSample, fallback: np.ndarray) -> _StudentT:
-    """The fallback covariance counts for a few draws, in case nearly all weight fell on one."""
+    """Shrunk towards the fallback covariance: the SDs a little, and the many correlations more."""
     mean, covariance = sample.moments()
-    trust = sample.effective_size / (sample.effective_size + len(mean))
-    return _StudentT(mean, np.linalg.cholesky(trust * covariance + (1 - trust) * fallback))
+    count, size = sample.effective_size, len(mean)
+    growth = np.sqrt((count * np.diag(covariance) / np.diag(fallback) + size) / (count + size))
+    trust = count / (count + size + size**2 / 4)
+    shrunk = trust * covariance + (1 - trust) * fallback * np.outer(growth, growth)
+    return _StudentT(mean, np.linalg.cholesky(shrunk))
 
 
 def _smoothed(thetas: np.ndarray, log_ratios: np.ndarray) -> WeightedSample:

@@ -30,7 +30,7 @@ class Point:
     information: np.ndarray
     modes: np.ndarray
     bends: np.ndarray
-    """Which elements of theta move L or the auxiliary parameter."""
+    """Which elements of theta are constrained, or move L or the auxiliary parameter."""
 
     @property
     def is_finite(self) -> bool:
@@ -87,7 +87,8 @@ class Marginal:
         for i, (expansion, widths) in enumerate(zip(expansions, all_widths)):
             jacobian = _differences(coefficients[i], widths)
             hessian = _differences(gradients[i], widths) + jacobian @ expansion.hessian @ jacobian.T
-            bends = np.abs(jacobian[:, len(self.clusters.design.fixed) :]).sum(axis=1) > 0
+            moves_spread = jacobian[:, len(self.clusters.design.fixed) :].any(axis=1)
+            bends = self.prior.is_constrained | moves_spread
             value, information = expansion.value + log_priors[i][0], -(hessian + hessian.T) / 2
             derivatives = gradients[i][0], information
             points.append(Point(thetas[i], order, value, *derivatives, expansion.modes, bends))
@@ -96,6 +97,7 @@ class Marginal:
     def values(self, thetas: np.ndarray, order: int, modes: np.ndarray) -> np.ndarray:
         """The log posterior alone, at each row."""
         self.passes += len(thetas)
+        order = 1 if self.clusters.design.likelihood.is_quadratic else order
         log_priors, coefficients = self.prior.evaluate(thetas)
         parts = -(-len(thetas) * self.clusters.design.clusters // _MARGINALS_AT_ONCE)
         likelihoods = [
@@ -135,6 +137,8 @@ class Marginal:
                     break
                 scales = np.maximum(np.linalg.norm(jacobian, axis=1), 1e-30)
                 step = np.linalg.lstsq(jacobian.T / scales, -values[0], rcond=1e-9)[0] / scales
+                # The target may lie outside a parameter's bounds.
+                step = np.where(self.prior.is_constrained, step.clip(-3, 3), step)
             theta = best + step
         return best
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +22,7 @@ from slicpy.arrays.affine import Factor, Monomial
 from slicpy.arrays.array import VARIABLE
 from slicpy.arrays.axes import levels_of
 from slicpy.errors import listing
+from slicpy.glmm.columns import combination, parted, reached_positions
 from slicpy.glmm.design import MOST_FIXED_EFFECTS, Design
 from slicpy.glmm.effects import Effect, Standardised, expanded, standardise
 from slicpy.glmm.graphs import GraphPrior
@@ -33,7 +33,6 @@ from slicpy.passes.resolve import Resolved, resolve
 
 _LARGEST_PRIOR_TERM = 10_000  # elements
 _LARGEST_DUMMY_DESIGN = 1 << 28  # elements
-_COLLINEAR = 1e-13  # of a column's sum of squares
 
 
 @dataclass(frozen=True)
@@ -61,9 +60,13 @@ class Glmm:
         space = self.space
         if not space.dim:  # All is pinned, and the solver needs something to solve for.
             idle = variable("idle", (1,))
-            return GraphPrior(idle, -(idle**2).sum() / 2, self.coefficients)
+            return GraphPrior(idle, -(idle**2).sum() / 2, self.coefficients, np.zeros(1, bool))
         log_prior = space.pulled_back([*terms(self.rest).values(), *self.conditions])
-        return GraphPrior(space.position, log_prior, *substitute([self.coefficients], space.values))
+        [coefficients] = substitute([self.coefficients], space.values)
+        is_constrained = np.zeros(space.dim, bool)
+        for site in space.sites:
+            is_constrained[space.places[site.name]] = site.law.support.describe() != "real"
+        return GraphPrior(space.position, log_prior, coefficients, is_constrained)
 
 
 @remembered
@@ -100,6 +103,7 @@ class _Recogniser:
         self.outcome = find_outcome(resolved)
         self.standardised = standardise(self.outcome, resolved.parameters)
         self.effects = {effect.standard: effect for effect in self.standardised.effects}
+        self.size = sum(effect.width for effect in self.standardised.effects)
 
     def run(self) -> Glmm:
         outcome, (offset, fixed_terms, effect_terms) = self.outcome, self._sorted_terms()
@@ -219,8 +223,7 @@ class _Recogniser:
             if is_large or sum(one.size for one in columns) > MOST_FIXED_EFFECTS:
                 reason = f"it makes too many fixed effects: at most {MOST_FIXED_EFFECTS}, and fewer"
                 raise self._refusal([leaf], f"{reason} for a factor over a million rows.")
-            for element in np.flatnonzero(np.bincount(index.ravel())).tolist():
-                part = coefficient if index.size == 1 else coefficient * (index == element)
+            for element, part in parted(index, coefficient):
                 own[element] = own[element] + part if element in own else part
         zero = np.zeros(())
         x = [
@@ -235,74 +238,56 @@ class _Recogniser:
         pieces: dict[tuple[int, Array], np.ndarray] = {}
         for term in effect_terms:
             effect, index, factors = self._split(term)
-            places = effect.place_of(index)
-            present = np.flatnonzero(np.bincount(places.ravel())).tolist()
-            for place in present:
-                column = (
-                    term.coefficient if len(present) == 1 else term.coefficient * (places == place)
-                )
-                elements = [self._scale(effect, factor, column) for factor in factors]
-                key = place, math.prod(elements, start=literal(1.0))
-                pieces[key] = pieces[key] + column if key in pieces else column
+            choices = [self._elements(effect, factor, term.coefficient) for factor in factors]
+            for place, column in parted(effect.place_of(index), term.coefficient):
+                parts = [(literal(1.0), column)]
+                for factor, elements in zip(factors, choices):
+                    parts = [
+                        (scale * elements[position], part)
+                        for scale, whole in parts
+                        for position, part in parted(factor.index, whole)
+                    ]
+                for scale, part in parts:
+                    key = place, scale
+                    pieces[key] = pieces[key] + part if key in pieces else part
         # The zeros of a Cholesky factor show only in its values.
         scales = substitute([scale for _, scale in pieces], space.values)
         anywhere = np.random.default_rng(0).uniform(0.2, 0.8, space.dim)
         values = evaluate(scales, {space.position: anywhere})
         return {key: column for (key, column), value in zip(pieces.items(), values) if value != 0}
 
-    def _scale(self, effect: Effect, factor: Factor, column: np.ndarray) -> Array:
-        """The one element of a factor that the rows of this column read."""
-        leaf, index = factor
-        if index.size > 1:
-            index, reached = np.broadcast_arrays(index, column != 0)
-            index = index[reached] if reached.any() else np.zeros(1, int)
-            if np.ptp(index):
-                reason = f"the scale of '{effect.site.name}' varies by row or by cluster, through"
-                raise self._refusal([leaf, effect.standard], f"{reason} {_names([leaf])}.")
-        return leaf.reshape(-1)[int(index.flat[0])]
+    def _elements(self, effect: Effect, factor: Factor, column: np.ndarray) -> dict[int, Array]:
+        """The elements of a scale that a column reads: one, or one for each effect of a cluster."""
+        leaf, positions = factor.leaf, reached_positions(factor.index, column)
+        if len(positions) > self.size:
+            reason = f"the scale of '{effect.site.name}' varies by row or by cluster, through"
+            raise self._refusal([leaf, effect.standard], f"{reason} {_names([leaf])}.")
+        return {position: leaf.reshape(-1)[position] for position in positions}
 
     def _factorise(
         self, pieces: dict[tuple[int, Array], np.ndarray]
     ) -> tuple[list[np.ndarray], dict[tuple[int, int], Array]]:
         """Z, as few of the pieces' columns as span them all, and the entries of L."""
-        size = sum(effect.width for effect in self.effects.values())
         z: list[np.ndarray] = []
         loadings: dict[tuple[int, int], Array] = {}
         # Taking the last places first keeps a triangular factor as it was written.
         for (place, scale), column in sorted(pieces.items(), key=lambda piece: -piece[0][0]):
-            weights = _combination(z, column)
+            weights = combination(z, column)
             if weights is None:
                 weights = np.eye(len(z) + 1)[-1]
                 z.append(column)
             for a in np.flatnonzero(weights).tolist():
                 loadings[a, place] = loadings.get((a, place), 0) + float(weights[a]) * scale
         site = self.standardised.effects[0].site
-        if len(z) > size:
+        if len(z) > self.size:
             scales = _names([scale for _, scale in pieces])
             raise refusal(site, f"the scale of these effects varies by row, through {scales}.")
         if not z:
             raise refusal(site, "these effects reach no row.")
         last = len(z) - 1
         turned = {(last - a, b): entry for (a, b), entry in loadings.items()}
-        padding = [np.broadcast_to(0.0, len(z[0]))] * (size - len(z))
+        padding = [np.broadcast_to(0.0, len(z[0]))] * (self.size - len(z))
         return z[::-1] + padding, dict(sorted(turned.items(), key=lambda entry: entry[0]))
-
-
-def _combination(basis: list[np.ndarray], column: np.ndarray) -> np.ndarray | None:
-    """The weights by which `basis` makes `column`, if it can."""
-    for place, other in enumerate(basis):
-        if other[0] == column[0] and np.array_equal(other, column):
-            return np.eye(len(basis))[place]
-    length = math.sqrt(np.einsum("n,n", column, column))
-    if not basis or not length:
-        return None if length else np.zeros(len(basis))
-    gram = np.array([[np.einsum("n,n", a, b) for b in [*basis, column]] for a in basis])
-    lengths = np.sqrt(np.diag(gram))
-    cosines = gram / np.outer(lengths, [*lengths, length])
-    weights = np.linalg.solve(cosines[:, :-1], cosines[:, -1])
-    if 1 - weights @ cosines[:, -1] > _COLLINEAR:
-        return None
-    return np.where(np.abs(weights) > 1e-9, weights, 0) * length / lengths
 
 
 def _names(nodes: Sequence[Array]) -> str:

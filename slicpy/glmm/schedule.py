@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -69,10 +70,13 @@ class Schedule:
         mean = np.zeros(len(precision))
         return Conjugate(mean, precision, degrees, self._effect_covariance(), blocks)
 
-    def _begin(self, prior: Conjugate) -> Approximation:
+    def _begin(self, given: Conjugate | None) -> Approximation:
         """Covariances that start at the prior's diverge, so these start from a GLM."""
         design, population = self._design, len(self._shuffled)
+        prior = given or self._weak_prior()
         beta, information, auxiliary = self._fit_without_effects(prior)
+        if given is None:
+            prior = replace(prior, mean=beta, precision=prior.precision + _ridge(information))
         precision = prior.precision + information * population / len(self._pilot.clusters)
         degrees = prior.degrees + population
         scale = self._effect_covariance() * prior.in_blocks * degrees
@@ -98,7 +102,7 @@ class Schedule:
             value, terms = evaluate(beta)
             information = (x.T * np.maximum(-terms["ee"], 0)) @ x
             slope = terms["e"] @ x - prior.precision @ (beta - prior.mean)
-            step = np.linalg.solve(information + prior.precision, slope)
+            step = np.linalg.solve(information + _ridge(information) + prior.precision, slope)
             if not step @ slope > 1:
                 break
             for _ in range(60):
@@ -117,7 +121,7 @@ class Schedule:
 
     def start(self) -> Approximation:
         """A rough fit for the correction to start from, on no more data than that needs."""
-        approximation = self._begin(self._weak_prior())
+        approximation = self._begin(None)
         approximation.order, approximation.most_local_steps = 4, 2
         count = max(_PILOT_CLUSTERS, len(self._shuffled) // 200)
         for gain, clusters in self._minibatches(self._shuffled[:count]):
@@ -165,8 +169,12 @@ class Schedule:
 def _mean_square(columns: np.ndarray) -> np.ndarray:
     """X'X / n, made positive definite."""
     square = columns.T @ columns / len(columns)
-    diagonal = np.diag(square)
-    return square + np.diag(np.where(diagonal > 0, 1e-11 * diagonal, 1.0))
+    return square + _ridge(square) + np.diag(np.diag(square) == 0)
+
+
+def _ridge(square: np.ndarray) -> np.ndarray:
+    """Enough to invert the matrix of collinear columns."""
+    return np.diag(1e-10 * np.diag(square))
 
 
 def _distance(old: Conjugate, new: Conjugate) -> float:

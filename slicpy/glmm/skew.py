@@ -66,10 +66,12 @@ class Skew:
     def is_mild(self, mode: Point) -> bool:
         """Whether the corrections are so small that the next ones cannot matter."""
         axes = mode.root / mode.sds[:, None]
-        of_sds = np.einsum("ia,ab,ib->i", axes, self.widening, axes) / 2
+        shift = np.abs(axes @ self.shift).max()
+        widening = np.abs(np.einsum("ia,ab,ib->i", axes, self.widening, axes)).max() / 2
         is_proper = np.abs(np.linalg.eigvalsh(self.widening - self.bend_covariance)).max() < 0.5
-        is_small = np.abs(axes @ self.shift).max() < _LARGEST_SHIFT
-        return bool(is_proper and is_small and np.abs(of_sds).max() < _LARGEST_WIDENING)
+        # Many fixed effects shift a scale by several SDs, yet leave it as good as normal.
+        is_near = shift < _LARGEST_SHIFT or shift * widening < 0.025
+        return bool(is_proper and is_near and widening < _LARGEST_WIDENING)
 
     def applied_to(self, normals: np.ndarray) -> np.ndarray:
         linear = np.eye(len(self.shift)) + self.widening - self.bend_covariance

@@ -64,7 +64,7 @@ class SVI:
         try:
             glmm = recognise(resolved.program)
         except NotAGlmm as obstacle:
-            message = f"sl.SVI() fits only GLMMs, and {obstacle.message} Use sl.NUTS()."
+            message = f"sl.SVI() fits only GLMMs, but {obstacle.message} Use sl.NUTS()."
             raise NotAGlmm(message, obstacle.name, obstacle.position) from None
         generated_seed, own_seed = seed.spawn(2)
         rng = np.random.default_rng(own_seed)

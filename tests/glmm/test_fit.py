@@ -45,6 +45,39 @@ def test_a_table_of_outcomes_with_an_effect_for_each_arm_agrees_with_nuts():
     assert_agree(svi(m(y=y)), nuts(m(y=y)), ["sd", "noise", "u"])
 
 
+def test_correlated_effects_of_a_factor_agree_with_nuts():
+    rng = np.random.default_rng(0)
+    g, arm = np.repeat(np.arange(40), 9), np.tile([0, 1, 2], 120)
+    u = rng.normal(size=(40, 3)) * [1, 2, 1] + rng.normal(size=(40, 1))
+    table = {"g": g, "arm": np.array(["a", "b", "c"])[arm], "y": rng.normal(u[g, arm])}
+    model = sl.formula("y ~ arm + (0 + arm | g)", table)
+    fit = svi(model)
+    assert_agree(fit, nuts(model), fit.names)
+
+
+def test_many_fixed_effects_agree_with_nuts():
+    table = simulate("normal", 60, 10) | {"f": (np.arange(600) % 45).astype(str)}
+    model = sl.formula("y ~ x + f + (1 | g)", table)
+    fit = svi(model)
+    assert_agree(fit, nuts(model), fit.names)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda: {"x": np.ones(300)},
+        lambda: {"y": np.zeros(300, int)},
+        lambda: {"b": ~sl.normal(3, 1, n=2, lower=1)},
+        lambda: {"b": ~sl.double_exponential(0, 0.01, n=2)},
+        lambda: {"sd": ~sl.uniform(0, 0.5)},
+    ],
+    ids=["collinear", "no events", "bound on b", "kink", "bound on sd"],
+)
+def test_where_the_prior_decides_the_fit_agrees_with_nuts(edit):
+    model = intercepts("poisson_log")(COUNTS)(**edit())
+    assert_agree(svi(model), nuts(model), ["b", "sd"])
+
+
 def test_with_all_else_pinned_the_effects_have_their_closed_form():
     table = simulate("normal", 12, 4)
     fit = svi(intercepts("normal")(table, b=[0.0, 0.5], sd=1.0, noise=0.7))
