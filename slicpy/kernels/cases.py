@@ -18,13 +18,14 @@ from slicpy.kernels.terms import Term, Write
 
 MOST_SPLITS = 2
 _CONDITIONS_TRIED = 4
+_MOST_TERMS = 200  # Each case is one more copy to compile.
 _LEAST_SAVING = 2.0
 
 
 def split(nest: Nest, depth: int = MOST_SPLITS) -> list[Nest]:
     """Nests that share out the rows, and that together make the same writes."""
     terms = nest.terms()
-    if not depth or all(term.own_cost < HEAVY for term in terms):
+    if not depth or len(terms) > _MOST_TERMS or all(term.own_cost < HEAVY for term in terms):
         return [nest]
     conditions = [t.args[0] for t in terms if t.op is ops.where and nest.is_column(t.args[0])]
     strided = sum(nest.inner in dict(access.strides) for access in nest.accesses(terms))

@@ -19,9 +19,12 @@ from slicpy.arrays.nodes import topological
 from slicpy.arrays.scan import SCAN
 from slicpy.errors import ModelError
 from slicpy.kernels import folds, matrices, recurrences, tiles
+from slicpy.kernels.costs import cost_of
 from slicpy.kernels.terms import NOWHERE, Program, PythonCall
 from slicpy.kernels.tiles import Dims, Lowered, Tile, View, cells_of, layout, mapped
 
+_MOST_UNROLLED_COST = 48.0  # A dear op is looped over many cells, or its code would be too long.
+_PLAIN_COST = _MOST_UNROLLED_COST / tiles.MOST_CELLS
 _VIEWS = (movement.BROADCAST, movement.RESHAPE, movement.TRANSPOSE)
 
 
@@ -89,8 +92,10 @@ def _is_folded(node: Array) -> bool:
 
 
 def _elementwise(lowering: Lowering, node: Array, *operands: Lowered) -> Tile:
-    program, dims, op = lowering.program, layout(node.shape), node.op
+    program, op = lowering.program, node.op
     assert isinstance(op, Elementwise)
+    cost = cost_of(op, *[child.dtype for child in node.inputs])
+    dims = layout(node.shape, most_cells=int(_MOST_UNROLLED_COST / max(cost, _PLAIN_COST)))
     columns = [cells_of(program, operand, node.shape, dims) for operand in operands]
     return Tile(mapped(functools.partial(folds.applied, program, op), *columns), dims)
 

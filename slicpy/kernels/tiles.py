@@ -95,15 +95,16 @@ def scalar(term: Term) -> Tile:
     return Tile(np.array(term, object), ())
 
 
-def layout(shape: Shape, unrolled: Collection[int] = ()) -> Dims:
+def layout(shape: Shape, unrolled: Collection[int] = (), most_cells: int = MOST_CELLS) -> Dims:
     """Which axes are looped, and by which loop."""
     dims: list[Dim | None] = [None] * len(shape)
-    cells, longest_unrolled = 1, NARROW if max(shape, default=0) > TALL else TINY
+    cells, is_tall = 1, max(shape, default=0) > TALL
     for axis in reversed(range(len(shape))):
         length = int(shape[axis])
         if axis in unrolled:
             continue
-        if length <= longest_unrolled and cells * length <= MOST_CELLS:
+        is_narrow = is_tall and length <= NARROW and cells * length <= 2 * NARROW
+        if length <= 1 or ((length <= TINY or is_narrow) and cells * length <= most_cells):
             cells *= max(length, 1)
         else:
             dims[axis] = Dim(length, sum(dim.length == length for dim in dims if dim))

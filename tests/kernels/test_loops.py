@@ -59,6 +59,12 @@ def test_other_data_and_sizes_compile_nothing(rng):
     assert kernels[0].cost < kernels[-1].cost
 
 
+def test_a_dear_function_of_many_short_axes_is_not_unrolled(rng):
+    x = variable("x", (40, 4, 4, 4))
+    kernel = assert_agrees({x: rng.normal(size=x.shape)}, [scipy.special.log_ndtr(x).sum()])
+    assert kernel.text.count("\n") < 3000
+
+
 def test_avx512_code_compiles(rng):
     if "sse2" not in jit.host().features:
         pytest.skip("not an x86 machine")
