@@ -35,6 +35,8 @@ def constructor(family: Family) -> Callable[..., Distribution]:
     )
 
     def make(*args: Any, **kwargs: Any) -> Distribution:
+        # Once a mixture has its own weights by position, the keyword is the rows' weights.
+        by_row = {k: kwargs.pop(k) for k in names[: len(args)] if k == "weights" and k in kwargs}
         try:
             given = signature.bind(*args, **kwargs).arguments
         except TypeError as error:
@@ -42,7 +44,9 @@ def constructor(family: Family) -> Callable[..., Distribution]:
             hints = [suggestion(key, allowed) for key in kwargs if key not in allowed]
             message = f"{family.name}({', '.join(names)}): {error}. {''.join(hints[:1])}"
             raise TraceError(message.strip(), position=caller()) from None
-        chosen = {k: v for k, v in given.items() if k in modifiers and v is not modifiers[k]}
+        chosen = by_row | {
+            k: v for k, v in given.items() if k in modifiers and v is not modifiers[k]
+        }
         arguments = [given[name] for name in names if name in given]
         if is_in_formula([arguments, *chosen.values()]):
             return FormulaLaw(family, arguments, chosen)  # type: ignore[return-value]

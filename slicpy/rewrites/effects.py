@@ -100,7 +100,7 @@ class Effect:
     def columns(self, array: Array) -> list[Array]:
         """An array that broadcasts to the site, as one scalar or vector a component."""
         count = self.components
-        if array.size == 1:
+        if array.size == 1 < self.groups * count:
             return [array.reshape(())] * count
         if count > 1 and array.shape == (count,):
             return [array[k] for k in range(count)]
