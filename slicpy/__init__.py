@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from slicpy.errors import ConvergenceWarning, ModelError, ParseError, suggestion
+from slicpy.cv.scores import Score, compare
+from slicpy.cv.verb import cv
+from slicpy.errors import (
+    ConvergenceWarning,
+    FileError,
+    ModelError,
+    ParseError,
+    TooLarge,
+    suggestion,
+)
 from slicpy.formulas import formula
 from slicpy.glmm import SVI
 from slicpy.inference.fit import Fit
@@ -48,6 +57,7 @@ from slicpy.nuts import NUTS
 from slicpy.passes.activity import Activity
 from slicpy.prediction.verbs import predict, simulate
 from slicpy.stan import to_stan
+from slicpy.storage import load, save
 from slicpy.views import explain, graph
 
 globals().update(CONSTRUCTORS)  # sl.normal and the rest, one for each family's record

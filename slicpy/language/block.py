@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,7 @@ from slicpy.arrays.nodes import topological
 from slicpy.errors import ModelError, Position, TraceError, suggestion
 from slicpy.language.circles import untangled
 from slicpy.language.submodels import MOST_STATEMENTS, definition
-from slicpy.model.distribution import Distribution, Tilde
+from slicpy.model.distribution import FACTOR, Distribution, Tilde, distribution
 from slicpy.model.expr import ARGUMENT, INPUT, REFERENCE, STEP, Expr, caller, reference, sketch
 from slicpy.model.program import Program, Statement
 
@@ -54,15 +55,34 @@ class Block:
             raise TraceError(f"{message} Write m.y[...] = ~sl.normal(...).", position=position)
         whole = self.statements.get(target.attrs[0])
         if whole is not None and whole.distribution is not None:
-            raise ModelError(
-                "it has a ~ already, so a slice cannot have another.", whole.name, position
-            )
+            self._add_prior(whole, target[key], tilde.source, position)
+            return
         name = f"{target.attrs[0]}[{sketch(key)}]"
         self.add(
             {name: Statement(name, target[key], tilde.source, position=position)}, name, position
         )
         self._last = target.attrs[0]
         self._sliced.add(target.attrs[0])
+
+    def _add_prior(
+        self, whole: Statement, part: Expr, law: Distribution, position: Position
+    ) -> None:
+        """As in Stan, a flat parameter may get its density slice by slice. Each is a factor."""
+        assert whole.distribution is not None
+        if whole.distribution.op.name != "flat" or law.op is FACTOR:
+            message = (
+                "it has a ~ already, so a slice cannot have another. To give a parameter its "
+                f"prior in slices, declare it first: m.{whole.name} = ~sl.flat(n=...)."
+            )
+            raise ModelError(message, whole.name, position)
+        terms = law.logpdf(part)
+        if "weights" in law.modifiers:
+            terms = terms * law.modifiers["weights"]
+        names = (f"{whole.name}_prior_{number}" for number in itertools.count(1))
+        name = next(name for name in names if name not in self.statements | self.known)
+        factor = distribution(FACTOR, [terms], {})
+        self.add({name: Statement(name, None, factor, position=position)}, name, position)
+        self._last = whole.name
 
     def add(self, added: Mapping[str, Statement], name: str, position: Position) -> None:
         """Take the statements of one line, which defines `name`."""

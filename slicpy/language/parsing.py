@@ -29,12 +29,12 @@ Builders = ChainMap[str, Callable[..., Any]]
 def parse_program(text: str | bytes, functions: Mapping[str, Any], file: str) -> Program:
     source = Source(text, file)
     own = {name: _builder(name, function) for name, function in functions.items()}
-    passed = {"passed": functools.partial(_passed, functions)}
+    built_in = _built_in() | {"passed": functools.partial(_passed, functions)}
     token = open_block.set(None)  # The text's ~ are no part of a block that the caller has open.
     try:
         tree = source.tree()
         _check_size(source, tree)
-        return _Statements(source, ChainMap(own, passed, _built_in())).program(tree)
+        return _Statements(source, ChainMap(own, built_in)).program(tree)
     finally:
         open_block.reset(token)
 
@@ -42,19 +42,23 @@ def parse_program(text: str | bytes, functions: Mapping[str, Any], file: str) ->
 def _check_size(source: Source, root: Tree) -> None:
     """Count what the submodels will add before copying any: a few lines can ask for billions."""
     sizes: dict[str, int] = {}
-    total, stack = 0, [(root, -1)]
+    counts, total = [0], 0  # a count for each definition that is open
+    stack: list[tuple[Any, bool]] = [(root, False)]
     while stack:
-        tree, total_before = stack.pop()
-        if total_before >= 0:
-            sizes[name_of(tree.children[1])] = total - total_before
+        tree, is_leaving = stack.pop()
+        if is_leaving:
+            sizes[name_of(tree.children[1])] = counts.pop()
             continue
         if tree.data == "submodel":
-            stack.append((tree, total))
-        stack += [(child, -1) for child in tree.children[::-1] if isinstance(child, Tree)]
+            counts.append(0)
+            stack.append((tree, True))
+        stack += [(child, False) for child in tree.children[::-1] if isinstance(child, Tree)]
         if tree.data == "call":
-            total += sizes.get(name_of(tree.children[0]), 0)
-        total += tree.data == "draw" or (tree.data == "assign" and not _is_local(tree))
-        if total > MOST_STATEMENTS:
+            added = sizes.get(name_of(tree.children[0]), 1) - 1
+        else:
+            added = tree.data == "draw" or (tree.data == "assign" and not _is_local(tree))
+        counts[-1] += added
+        if (total := total + added) > MOST_STATEMENTS:
             message = f"a text may come to at most {MOST_STATEMENTS:,} statements. Use arrays."
             raise source.located(ModelError(message), first_token(tree))
 
@@ -69,7 +73,6 @@ def _built_in() -> dict[str, Callable[..., Any]]:
         **vocabulary.CONSTRUCTORS,
         **{name: getattr(vocabulary, name) for name in spelling.KEYWORDS},
         "scan": reading.scan,
-        "date": reading.date,
         "slice": slice,
     }
 

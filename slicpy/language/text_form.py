@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from slicpy.distributions import Family
+from slicpy.errors import ModelError
 from slicpy.language import vocabulary
 from slicpy.language.model import Model, model_of, program_of
 from slicpy.model.expr import Opaque
@@ -31,6 +33,8 @@ def parse(
         file, text = os.fspath(text), Path(text).read_bytes()
     if not isinstance(text, str | bytes):
         raise TypeError(f"sl.parse reads text or a Path, not a {type(text).__name__}.")
+    if isinstance(text, str) and re.fullmatch(r"[^\n~=#]*\.slic", text):
+        raise ModelError(f"This is a file's name. To read the file: sl.parse(Path({text!r})).")
     return model_of(parse_program(text, functions or {}, file))
 
 

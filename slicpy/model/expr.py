@@ -6,7 +6,9 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from opcode import opmap
 from pathlib import Path
+from types import FrameType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -122,12 +124,19 @@ class Expr(Node, Surface):
         value.observe(self, key)
 
     def __iter__(self) -> Iterator[Expr]:
-        """Only a function that returns a tuple, such as `slogdet`, can be unpacked."""
+        """It can be unpacked into names, or at will if it is a tuple, such as `slogdet`'s."""
         if self.op.parts:
             args, kwargs = self.arguments()
             if count := self.op.parts(*args, **kwargs):
                 return (self[number] for number in range(count))
-        return super().__iter__()
+        count = _names_unpacked_into(sys._getframe(1))
+        if count is None:
+            return super().__iter__()
+        if self.op.name == "shape":
+            whole = call(TYPED, self.inputs[0], shape=(None,) * count).shape
+        else:
+            whole = call(TYPED, self, shape=(count, ...))
+        return (whole[number] for number in range(count))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -141,6 +150,12 @@ class Expr(Node, Surface):
 
     def __repr__(self) -> str:
         return sketch(self)
+
+
+def _names_unpacked_into(frame: FrameType) -> int | None:
+    """How many names are on the left, if the frame is at `a, b = value`."""
+    operation, count = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
+    return count if operation == opmap["UNPACK_SEQUENCE"] else None
 
 
 def reference(name: str, lineage: object) -> Expr:
@@ -168,6 +183,8 @@ def template(function: Function, args: Any, kwargs: Any) -> tuple[list[Expr], tu
     inputs: list[Expr] = []
 
     def hold(value: Any) -> Any:
+        if isinstance(value, np.datetime64):
+            value = np.asarray(value)  # `item` would give a date, a time or a count, by its unit
         if value is None or value is ... or isinstance(value, np.generic | float | int | str):
             return value.item() if isinstance(value, np.generic) else value
         if isinstance(value, slice):

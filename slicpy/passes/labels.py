@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +15,14 @@ from slicpy.arrays.indexing import expanded_key, getitem
 from slicpy.arrays.movement import pad, reshape
 from slicpy.errors import ModelError, first_fault, listing
 from slicpy.model.columns import factorise, read
+
+# The functions that only move values about, and so take labels: which arguments hold those.
+MOVE_LABELS = {
+    **dict.fromkeys(("concatenate", "stack", "column_stack", "hstack", "vstack"), (0, 1)),
+    **dict.fromkeys(("ravel", "reshape", "transpose", "repeat", "tile"), (0, 1)),
+    **dict.fromkeys(("append", "union1d"), (0, 2)),
+    "where": (1, 3),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,6 +225,24 @@ class Labeller:
                 return self.getitem(x, (slice(None),) * axis + (label,))
         raise ModelError(f"at() needs a labelled axis, and shape {x.shape} has none. Use [...].")
 
+    def moved(
+        self, function: Callable[..., Array], args: Any, kwargs: Any, start: int, stop: int
+    ) -> Coded:
+        """A function of columns of labels, `args[start:stop]`, coded among all their labels."""
+        is_listed = stop - start == 1 and isinstance(args[start], list | tuple)
+        parts = list(map(self.coded, args[start] if is_listed else args[start:stop]))
+        if len({_is_text(part.categories) for part in parts}) > 1:
+            names = " and ".join(map(name_of, parts))
+            raise ModelError(f"{names} mix text with other labels. Convert them to one type.")
+        first = parts[0]
+        categories, has_own_order = first.categories, all(part.has_own_order for part in parts)
+        if not all(np.array_equal(categories, part.categories) for part in parts):
+            categories, _ = factorise(np.concatenate([part.categories for part in parts]))
+            has_own_order = False
+        codes = [data(locate(part.categories, categories))[part.codes] for part in parts]
+        result = function(*args[:start], *([codes] if is_listed else codes), *args[stop:], **kwargs)
+        return Coded(result, categories, first.name, has_own_order)
+
     def equal(self, a: Any, b: Any) -> Array:
         a, b = self.coded(a), self.coded(b)
         a, b = (b, a) if not a.shape else (a, b)
@@ -265,6 +291,9 @@ def locate(wanted: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The position of each wanted label among `labels`, or -1."""
     if wanted is labels or (wanted.dtype == labels.dtype and np.array_equal(wanted, labels)):
         return np.arange(len(wanted))
+    if wanted.dtype.kind == labels.dtype.kind == "M":  # A day and its midnight are one label.
+        finer = np.promote_types(wanted.dtype, labels.dtype)
+        wanted, labels = wanted.astype(finer), labels.astype(finer)
     place = {label: position for position, label in enumerate(labels.tolist())}
     return np.array([place.get(label, -1) for label in wanted.tolist()], int)
 

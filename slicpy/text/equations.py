@@ -10,8 +10,7 @@ import sympy
 from sympy.printing.latex import LatexPrinter, greek_letters_set, tex_greek_dictionary
 
 from slicpy.arrays.nodes import topological
-from slicpy.model.distribution import Distribution
-from slicpy.model.expr import CONSTANT, OPAQUE, REFERENCE, SCAN, STEP, Expr
+from slicpy.model.expr import CONSTANT, OPAQUE, REFERENCE, STEP, Expr
 from slicpy.model.program import Program, Statement
 from slicpy.text import spelling
 
@@ -43,12 +42,12 @@ def _negative(x: sympy.Expr) -> sympy.Expr:
     return _joined(sympy.Mul, sympy.S.NegativeOne, _bracketed(x) if is_signed or x.is_Add else x)
 
 
-def _joined(kind: type, left: sympy.Expr, right: sympy.Expr) -> sympy.Expr:
+def _joined(kind: Any, left: sympy.Expr, right: sympy.Expr) -> sympy.Expr:
     operands = [part for x in (left, right) for part in (x.args if type(x) is kind else [x])]
     return kind(*operands, evaluate=False)
 
 
-_ARITHMETIC = {
+_ARITHMETIC: dict[str, Any] = {
     "add": lambda a, b: _joined(sympy.Add, a, b),
     "subtract": lambda a, b: _joined(sympy.Add, a, _negative(b)),
     "multiply": lambda a, b: _joined(sympy.Mul, _factor(a), _factor(b, follows=True)),
@@ -154,9 +153,8 @@ def _node(node: Expr, inputs: list[sympy.Expr], names: dict[Any, str]) -> sympy.
     name, (args, kwargs) = node.op.name, node.arguments(inputs)
     if (function := spelling.user_function(node)) is not None:
         name, args = names[spelling.identity(function)], args[node.op is OPAQUE :]
-    elif not kwargs and not isinstance(node, Distribution) and node.op is not SCAN:
-        if (special := _operation(name, args)) is not None:
-            return special
+    elif not kwargs and (special := _operation(name, args)) is not None:
+        return special
     parts = [_latex(_value(arg)) for arg in args]
     parts += [f"{text(key)}={_latex(_value(value))}" for key, value in kwargs.items()]
     return _atom(rf"{text(name)}\left({', '.join(parts)}\right)")

@@ -8,7 +8,6 @@ from collections import ChainMap
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
 from lark import Token, Tree
 
 from slicpy.arrays import FUNCTIONS
@@ -50,10 +49,6 @@ def scan(step: Any, init: Any, xs: Any) -> Expr:
     if (len(parts(init)), len(parts(xs))) != (len(carries), len(elements)):
         raise ModelError(f"this step takes {len(carries)} carries and {len(elements)} sequences.")
     return call(SCAN, step, parts(init), parts(xs))
-
-
-def date(text: str) -> np.datetime64:
-    return np.datetime64(text)
 
 
 class Reader:
@@ -98,6 +93,8 @@ class Reader:
         return int(token)
 
     def _string(self, token: Token) -> str:
+        if "\\" not in token:
+            return token[1:-1]
         try:
             with warnings.catch_warnings(action="error"):
                 return ast.literal_eval(token.value)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import json
 import re
 from collections import Counter
@@ -46,7 +45,7 @@ METHODS = ("at", "logpdf", "logcdf", "logsf")
 
 # The keywords that `sl.` offers under their own names, and then the text's own forms.
 KEYWORDS = ("levels", "per_level", "contrasts", "interaction", "labels", "input", "typed", "factor")
-FORMS = (*KEYWORDS, *METHODS, "scan", "constant", "date", "slice", "passed")
+FORMS = (*KEYWORDS, *METHODS, "scan", "constant", "slice", "passed")
 
 _WORD = re.compile(r"[^\W\d]\w*")
 _DTYPE = re.compile(r"bool|int64|float64|str|bytes|complex128|(datetime|timedelta)64\[\w+\]")
@@ -64,8 +63,6 @@ def function_name(name: str) -> str:
 
 
 def scalar_text(value: Any) -> str:
-    if isinstance(value, datetime.date):
-        return f"date({value.isoformat()!r})"
     if isinstance(value, str):
         return repr(str.__str__(value))
     if value is None or isinstance(value, bool):
@@ -127,7 +124,7 @@ def user_function(node: Expr) -> Opaque | Family | None:
 
 def is_foreign(value: Any) -> bool:
     """Whether this argument of an opaque function is an object that text cannot hold."""
-    plain = int | float | str | slice | datetime.date
+    plain = int | float | str | slice
     return not (value is None or value is ... or isinstance(value, plain))
 
 

@@ -19,19 +19,21 @@ SWEEPS = 6
 def arrange(sizes: Mapping[K, Point], edges: Iterable[tuple[K, K]]) -> tuple[dict[K, Point], Point]:
     """Each box's centre, and the width and height of the whole."""
     graph = _acyclic(sizes, edges)
-    layers = _layers(graph)
+    layers: list[list[K]] = _layers(graph)
     across = dict.fromkeys(sizes, 0.0)
+    both_ways = {node: list(nx.all_neighbors(graph, node)) for node in graph}
     for sweep in range(SWEEPS):
+        near = both_ways if sweep else graph
         for layer in layers if sweep % 2 else layers[::-1]:
-            near = graph.successors if sweep == 0 else graph.to_undirected(as_view=True).neighbors
-            wanted = {n: _mean([across[other] for other in near(n)], across[n]) for n in layer}
+            wanted = {n: _mean([across[other] for other in near[n]], across[n]) for n in layer}
             layer.sort(key=wanted.__getitem__)
             spread = _spread([wanted[n] for n in layer], [sizes[n][0] for n in layer])
             across.update(zip(layer, spread))
 
     left = min((across[n] - sizes[n][0] / 2 for n in sizes), default=0)
     right = max((across[n] + sizes[n][0] / 2 for n in sizes), default=0)
-    centres, top = {}, 0.0
+    centres: dict[K, Point] = {}
+    top = 0.0
     for layer in layers:
         height = max(sizes[n][1] for n in layer)
         centres |= {n: (across[n] - left, top + height / 2) for n in layer}
@@ -70,5 +72,7 @@ def _layers(graph: nx.DiGraph) -> list[list[K]]:
 
 def _spread(wanted: list[float], widths: list[float]) -> list[float]:
     """The centres nearest to `wanted` at which the boxes, in this order, do not touch."""
+    if len(wanted) == 1:
+        return wanted
     offsets = np.cumsum(np.add(widths, GAP_ACROSS)) - np.divide(widths, 2)
     return (isotonic_regression(wanted - offsets).x + offsets).tolist()

@@ -91,7 +91,7 @@ def place(
         offsets |= {n: (x - width / 2, y - (height + CAPTION) / 2) for n, (x, y) in centres.items()}
         outer[key] = max(width, _width(label, 11)) + 2 * PADDING, height + CAPTION + 2 * PADDING
     places, whole = arrange(outer, [(group[a], group[b]) for a, b in edges])
-    boxes = {n: Box(*np.add(places[group[n]], offsets[n]), *sizes[n]) for n in graph}
+    boxes = {n: Box._make([*np.add(places[group[n]], offsets[n]), *sizes[n]]) for n in graph}
     return boxes, {key[1]: Box(*places[key], *outer[key]) for key in outer if key[0]}, whole
 
 
@@ -144,7 +144,7 @@ def _arrow(route: np.ndarray, is_dashed: bool) -> str:
         f"{x:.1f},{y:.1f}" for x, y in (start, control, base, tip, base + side, base - side)
     )
     style = {"fill": "none", "stroke": FAINT, "stroke_dasharray": "3 3" if is_dashed else "none"}
-    line = _tag("path", "", d=f"M{start} Q{control} {base}", **style)
+    line = _tag("path", d=f"M{start} Q{control} {base}", **style)
     return line + _tag("polygon", points=f"{tip} {one} {other}", fill=FAINT)
 
 
@@ -187,7 +187,7 @@ def _text(text: str, x: float, y: float, size: int, fill: str, anchor: str = "mi
     return _tag("text", shown, x=x, y=y, font_size=size, fill=fill, text_anchor=anchor)
 
 
-def _tag(name: str, content: str = "", **attributes: Any) -> str:
+def _tag(name: str, content: str = "", /, **attributes: Any) -> str:
     shown = {k: f"{v:.1f}" if isinstance(v, float) else v for k, v in attributes.items()}
     written = " ".join(f'{key.replace("_", "-")}="{value}"' for key, value in shown.items())
     return f"<{name} {written}>{content}</{name}>"

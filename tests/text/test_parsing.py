@@ -141,6 +141,11 @@ def test_mangled_text_is_read_or_refused():
     assert 200 < refused < 600
 
 
+def test_a_file_name_is_not_taken_for_text():
+    with pytest.raises(sl.ModelError, match="Path"):
+        sl.parse("models/radon.slic")
+
+
 def test_text_can_be_parsed_inside_a_block():
     with sl.Model() as m:
         m.a = ~sl.parse("x ~ normal(mu, 1)")(mu=m.centre)

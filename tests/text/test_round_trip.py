@@ -211,6 +211,14 @@ def test_labels_in_the_text_select_the_same_levels():
     assert density(reread(m)(data)) == density(m(data))
 
 
+@pytest.mark.parametrize("unit", ["D", "ns"])
+def test_a_date_in_the_text_selects_its_rows(unit):
+    with sl.Model() as m:
+        m.y = ~sl.normal(m.day == np.datetime64("2020-01-02"), 1)
+    days = np.array(["2020-01-01", "2020-01-02"], f"datetime64[{unit}]")
+    assert sl.logp(reread(m)(day=days, y=[0, 1])) == pytest.approx(-np.log(2 * np.pi))
+
+
 def test_every_keyword_and_function_has_a_spelling():
     keywords = {op.name for op in vars(expr).values() if isinstance(op, Function)}
     assert keywords - set(spelling.FORMS) == {"reference", "argument", "step", "opaque"}
