@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,8 @@ def poly(draft: Draft, name: str, x: Any, degree: Any = 1, raw: bool = False) ->
     if len(np.unique(draft.value(x))) <= degree:
         raise ModelError("the degree must be less than the number of distinct values.")
     centred = draft.define(f"{name}_centred", x - x.mean())
-    columns, following = [], centred
+    columns: list[Any] = []
+    following = centred
     for power in range(1, degree + 1):
         if columns:
             product = centred * columns[-1]
@@ -119,4 +121,4 @@ def _b_splines(draft: Draft, name: str, x: Any, t: Any, degree: int) -> Any:
     return basis
 
 
-BASES = {"poly": poly, "bs": bs, "ns": ns}
+BASES: dict[str, Callable[..., Any]] = {"poly": poly, "bs": bs, "ns": ns}

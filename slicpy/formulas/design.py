@@ -1,4 +1,4 @@
-"""A term's columns of the design matrix, which are built only to choose the width of priors."""
+"""What each term consists of. Its columns are built only to choose the width of its prior."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class Design:
 INTERCEPT = Design("Intercept", [], [], spans_constant=True)
 
 
-def spread(x: Any, **axis: int) -> Any:
+def spread(x: Any, **axis: Any) -> Any:
     return np.where(np.ptp(x, **axis) > 0, x.std(**axis), 1.0)
 
 
@@ -97,8 +97,8 @@ def _product(numbers: list[Variable]) -> Any:
     return columns[0] if all(n.width is None for n in numbers) else np.column_stack(columns)
 
 
-def widenings(draft: Draft, terms: list[Design], centred: bool) -> list[float]:
-    """For each term, the power of ten by which collinearity may enlarge its coefficients.
+def reaches(draft: Draft, terms: list[Design], centred: bool) -> list[float]:
+    """For each term, the factor by which collinearity may enlarge its coefficients.
 
     In `year * x`, the effect of x is that in the year 0: far larger than the spread of x suggests.
     """
@@ -116,7 +116,7 @@ def widenings(draft: Draft, terms: list[Design], centred: bool) -> list[float]:
     kept = singular > 1e-9  # Exactly collinear columns are told apart by their priors alone.
     needed = np.linalg.norm(directions[kept] / singular[kept, None], axis=0) / lengths
     parts = np.split(needed, np.cumsum([block.shape[1] for block in blocks[:-1]], dtype=int))
-    return [10.0 ** math.floor(math.log10(max(2 * part.max(), 1))) for part in parts]
+    return [float(part.max()) for part in parts]
 
 
 def _standardised(draft: Draft, term: Design, rows: slice, centred: bool) -> np.ndarray:

@@ -6,29 +6,48 @@ import functools
 import itertools
 import operator
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from slicpy.errors import ModelError
-from slicpy.formulas.design import INTERCEPT, Design, designs, widenings
+from slicpy.formulas.design import INTERCEPT, Design, designs, reaches
 from slicpy.formulas.draft import Draft
-from slicpy.formulas.families import Outcome
+from slicpy.formulas.families import BINARY_LINKS, Outcome
 from slicpy.formulas.terms import Grouped, Terms, label
 from slicpy.formulas.variables import Variables
 from slicpy.language import vocabulary as sl
 
-SLOPE_WIDTH = 2.5  # standard deviations of the outcome, for one of the predictor
-LEVEL_WIDTH = 5.0  # the same, for an intercept or a difference between levels
 MOST_CORRELATED = 100
 LAWS = sl.CONSTRUCTORS
+
+
+class Widths(NamedTuple):
+    """Of priors: in the outcome's standard deviations, or on a link's scale.
+
+    Attributes:
+        slope: For one standard deviation of a predictor.
+        level: For an intercept, or a difference between levels.
+        group: For the standard deviation of a group effect.
+    """
+
+    slope: float
+    level: float
+    group: float
+
+
+# Under a log link, wider priors would make the counts of `sl.simulate` overflow.
+WIDTHS = {"identity": Widths(2.5, 5.0, 1.0), "log": Widths(1.0, 2.5, 2.0)}
+WIDTHS |= dict.fromkeys(BINARY_LINKS, Widths(2.5, 5.0, 2.5))
 
 
 def added(parts: Iterable[Any]) -> Any:
     return functools.reduce(operator.add, parts)
 
 
-def _scaled(width: float, outcome_scale: Any, predictor_scale: Any) -> Any:
+def _scaled(usual: float, reach: float, outcome_scale: Any, predictor_scale: Any) -> Any:
+    """A prior's scale. Where collinearity calls for more than usual, it is a round number."""
+    width = float(f"{reach:.1g}") if reach > 2 * usual else usual
     if outcome_scale is None:
         scale = width
     else:
@@ -49,9 +68,9 @@ def _contribution(term: Design, coefficients: Any) -> Any:
         return coefficients
     if term.width is None:
         return coefficients * term.numeric
-    return (
-        (coefficients * term.numeric).sum(axis=1) if term.factors else term.numeric @ coefficients
-    )
+    if term.factors:
+        return (coefficients * term.numeric).sum(axis=1)
+    return term.numeric @ coefficients
 
 
 def fixed_effects(variables: Variables, terms: Terms, outcome: Outcome) -> list[Any]:
@@ -59,11 +78,13 @@ def fixed_effects(variables: Variables, terms: Terms, outcome: Outcome) -> list[
     draft, fixed = variables.draft, designs(variables, terms.intercept, terms.terms)
     constant = next((term for term in fixed if term.spans_constant), None)
     scale = outcome.scale(centred=constant is not None)
-    widths = dict(zip(map(id, fixed), widenings(draft, fixed, centred=constant is not None)))
+    reach = dict(zip(map(id, fixed), reaches(draft, fixed, centred=constant is not None)))
+    widths = WIDTHS[outcome.link]
 
     def coefficients(term: Design, location: Any, suffix: str = "") -> Any:
-        width = widths[id(term)] * (SLOPE_WIDTH if term.numeric is not None else LEVEL_WIDTH)
-        prior = LAWS["normal"](location, _scaled(width, scale, term.scale), **_size(term))
+        usual = widths.level if term.numeric is None else widths.slope
+        width = _scaled(usual, widths.slope * reach[id(term)] / 2, scale, term.scale)
+        prior = LAWS["normal"](location, width, **_size(term))
         return draft.define(_name(term) + suffix, ~prior)
 
     found = {id(term): coefficients(term, 0) for term in fixed if term is not constant}
@@ -102,35 +123,38 @@ def group_effects(variables: Variables, grouped: Grouped, outcome: Outcome) -> A
             f"'{name}' has {count:,} correlated effects a group, and may have {MOST_CORRELATED}. "
             "For independent effects of a factor f within g, write (1 | g:f)."
         )
-    widths = widenings(draft, terms, centred=False)
-    scale = outcome.scale()
-    widths = [width * (SLOPE_WIDTH if scale is None else 1) for width in widths]
-    scales = [_scaled(width, scale, term.scale) for width, term in zip(widths, terms)]
+    scales = [
+        _scaled(WIDTHS[outcome.link].group, reach, outcome.scale(), term.scale)
+        for reach, term in zip(reaches(draft, terms, centred=False), terms)
+    ]
     first = terms[0]
     if count == 1 and not first.factors and first.width is None:
-        sd = draft.define(f"sd_{name}", ~half_t(scales[0]))
+        sd = draft.define(f"sd_{name}", ~_sd_prior(outcome, scales[0]))
         effects = draft.define(f"r_{name}", ~LAWS["normal"](0, sd, n=sl.levels(group)))
         return _contribution(first, effects[group])
     if len(terms) == 1 and len(first.factors) == 1 and first.width is None:
-        effects = _correlated(draft, name, group, first.sizes[0], scales[0])
+        effects = _correlated(outcome, name, group, first.sizes[0], scales[0])
         chosen = effects[group, first.factors[0].value]
         return chosen if first.numeric is None else chosen * first.numeric
     columns = [column for term, s in zip(terms, scales) for column in _columns(draft, term, s)]
     labels, values, column_scales = zip(*columns)
     size = draft.define(f"{name}_terms", sl.labels(list(labels)))
-    effects = _correlated(draft, name, group, size, sl.array(list(column_scales)).reshape(size))
+    effects = _correlated(outcome, name, group, size, sl.array(list(column_scales)).reshape(size))
     return added(
         effects[group, key] if value is None else effects[group, key] * value
         for key, value in zip(labels, values)
     )
 
 
-def half_t(scale: Any, **size: Any) -> Any:
+def _sd_prior(outcome: Outcome, scale: Any, **size: Any) -> Any:
+    if outcome.link == "log":
+        return LAWS["normal"](0, scale, lower=0, **size)
     return LAWS["student_t"](3, 0, scale, lower=0, **size)
 
 
-def _correlated(draft: Draft, name: str, group: Any, size: Any, scale: Any) -> Any:
-    sd: Any = draft.define(f"sd_{name}", ~half_t(scale, n=size))
+def _correlated(outcome: Outcome, name: str, group: Any, size: Any, scale: Any) -> Any:
+    draft = outcome.draft
+    sd: Any = draft.define(f"sd_{name}", ~_sd_prior(outcome, scale, n=size))
     factor: Any = draft.define(f"L_{name}", ~LAWS["lkj_corr_cholesky"](size, 1))
     draft.define(f"cor_{name}", factor @ factor.T)
     law = LAWS["multi_normal_cholesky"](0, sd[:, None] * factor, n=sl.levels(group))
@@ -140,7 +164,7 @@ def _correlated(draft: Draft, name: str, group: Any, size: Any, scale: Any) -> A
 def _columns(draft: Draft, term: Design, scale: Any) -> list[tuple[str, Any, Any]]:
     """The label, the values (None for ones) and the prior's scale of each of a term's columns."""
     found = []
-    places = [None] if term.width is None else range(term.width)
+    places: Iterable[Any] = [None] if term.width is None else range(term.width)
     for *levels, place in itertools.product(*map(draft.labels, term.sizes), places):
         parts = [np.equal(factor.value, level) for factor, level in zip(term.factors, levels)]
         if term.numeric is not None:

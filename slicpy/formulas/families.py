@@ -84,10 +84,10 @@ class Outcome:
         if failures.value == ("-",) and failures.parts[1] == successes:
             self._add(Tree("call", "trials", failures.parts[:1]))
             return self._named(successes)
-        # The columns stay inputs, so that the trials of new rows do not read the outcome.
-        count = self.variables.expression(successes)
-        self.trials = self.draft.define("trials", count + self.variables.expression(failures))
-        return str(self.draft.define("successes", count).attrs[0])
+        # Both columns stay inputs: their total is given, and how it splits is the outcome.
+        hits, misses = map(self.variables.expression, (successes, failures))
+        self.trials = self.draft.define("trials", hits + misses)
+        return str(self.draft.define("successes", self.trials - misses).attrs[0])
 
     def _values(self) -> Any:
         """The outcome's observed elements, and their offsets."""

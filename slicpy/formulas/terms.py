@@ -166,8 +166,8 @@ def contrasted(
 ) -> list[set[Tree]]:
     """For each term, the factors that leave out their baseline because earlier terms span it."""
     sets, found = [frozenset(term) for term in terms], []
-    for place, term in enumerate(sets):
-        rests = {variable: term - {variable} for variable in term if is_factor(variable)}
+    for place, whole in enumerate(sets):
+        rests = {variable: whole - {variable} for variable in whole if is_factor(variable)}
         earlier = [frozenset(), *sets[:place]]
         found.append({v for v, rest in rests.items() if any(rest <= e for e in earlier)})
     if not intercept:

@@ -62,8 +62,10 @@ def _scale(x: Any, center: Any = True, scale: Any = True) -> Any:
 
 
 CALLS: dict[str, Callable[..., Any]] = {
-    **{name: _from_table(name) for name in [*TOPICS["Element by element"], *SUMMARIES]},
-    **{name: _from_table(original) for name, original in R_NAMES.items()},
+    name: _from_table(R_NAMES.get(name, name))
+    for name in [*TOPICS["Element by element"], *SUMMARIES, *R_NAMES]
+}
+CALLS |= {
     "I": lambda x: x,
     "c": lambda *items: list(items),
     "log": _log,

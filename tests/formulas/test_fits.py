@@ -85,3 +85,48 @@ def test_pins_and_swaps():
     assert "Intercept_at_means" not in sl.activity(edited)
     assert fit["Intercept"].mean() == pytest.approx(200, abs=0.01)
     assert fit.labels("r_Subject")[1] == ["Intercept", "Days"]
+
+
+@pytest.fixture(scope="module")
+def trial():
+    rng = np.random.default_rng(2)
+    g, x = np.arange(240) // 8, rng.uniform(1, 5, 240)
+    chance = 1 / (1 + np.exp(-rng.normal(size=30)[g]))
+    hits = rng.binomial(8, chance)
+    columns = {"x": x, "z": rng.normal(size=240), "f": rng.choice(list("pqr"), 240), "my g": g}
+    outcomes = {"y": np.exp(chance + x / 5 + rng.normal(0, 0.2, 240)), "hits": hits}
+    return pd.DataFrame(columns | outcomes | {"misses": 8 - hits, "n": 8})
+
+
+@pytest.mark.parametrize(
+    ("text", "family", "outcome"),
+    [
+        ("log(y) ~ scale(x) + poly(z, 3) + (x | `my g`)", "gaussian", "log_y"),
+        ("y ~ ns(x, 3) + bs(z, 4) + relevel(f, 'q') + (1 | `my g`/f)", "gaussian", "y"),
+        ("hits ~ f * x + offset(log(n)) + (0 + f | `my g`)", "poisson", "hits"),
+        ("cbind(hits, n - hits) ~ I(x > mean(x))", "binomial", "hits"),
+        ("cbind(hits, misses) ~ 0 + f + x", "binomial", "successes"),
+    ],
+)
+def test_a_row_is_predicted_alone_as_it_was_fitted(text, family, outcome, trial):
+    model = sl.formula(text, trial, family)
+    fit = sl.sample(model, sl.NUTS(warmup=30), seed=1, draws=10, chains=1)
+    row = trial.iloc[[77]].drop(columns=["y"] if outcome == "successes" else ["y", "hits"])
+    predicted = sl.predict(fit, row, seed=1)
+    np.testing.assert_allclose(predicted["linear_predictor"], fit["linear_predictor"][..., [77]])
+    assert predicted[outcome].shape == (1, 10, 1)
+    assert sl.simulate(model, 5, seed=1)[outcome].std(axis=1).any()
+
+
+def test_an_unseen_level_of_a_factor_is_not_its_baseline(trial):
+    fit = sl.sample(sl.formula("y ~ f", trial), seed=1, draws=500)
+    predicted = sl.predict(fit, {"f": ["a new level", "p"]}, seed=1)["linear_predictor"]
+    np.testing.assert_allclose(predicted[..., 1], fit["Intercept"])
+    assert predicted[..., 0].std() == pytest.approx(5 * trial.y.std(), rel=0.1)
+
+
+def test_the_glmm_back_end_takes_a_formula():
+    fit = sl.sample(published_model("sleepstudy"), sl.SVI(), seed=1)
+    _, fixed, scales = PUBLISHED["sleepstudy"]
+    for parameter, estimate in (fixed | scales).items():
+        assert errors(fit, parameter, estimate).max() < 0.5, parameter

@@ -161,6 +161,10 @@ def test_negative_counts_are_blamed_on_the_outcome():
         sl.formula("y ~ 1", {"y": [1, -9]}, "poisson")
 
 
+OPERATORS = "+ - * : / ^ | || > == & %in%"
+CALLS = "log I poly ns bs factor offset c scale sd ifelse - !"
+
+
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(
     st.recursive(
@@ -169,12 +173,12 @@ def test_negative_counts_are_blamed_on_the_outcome():
             st.builds(
                 "({} {} {})".format,
                 parts,
-                st.sampled_from("+ - * : / ^ | || > == & %in%".split()),
+                st.sampled_from(OPERATORS.split()),
                 parts,
             ),
             st.builds(
                 "{}({})".format,
-                st.sampled_from("log I poly ns bs factor offset c scale sd ifelse - !".split()),
+                st.sampled_from(CALLS.split()),
                 st.lists(parts, max_size=3).map(", ".join),
             ),
         ),

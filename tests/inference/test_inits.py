@@ -277,3 +277,10 @@ def test_a_start_that_the_model_rejects_is_passed_over(sleep):
     with sl.revise(sl.formula("Reaction ~ Days + (1 | Subject)", sleep)) as m:
         m.wall = ~sl.factor(np.where(m.b_Days < 1, 0.0, -np.inf))
     assert (first_points(m, None, 4)["b_Days"] < 1).all()
+
+
+def test_stan_gets_the_same_starts(sleep):
+    model = sl.formula("Reaction ~ Days + (Days | Subject)", sleep)
+    program, start = sl.to_stan(model), sl.inits(model, seed=1)(0)
+    written = program.inits(start)
+    assert_same({name: written[program.names[name]] for name in start}, start)

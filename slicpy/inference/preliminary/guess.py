@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slicpy.arrays import Array, evaluate_draws, variables_in
-from slicpy.inference.preliminary.fitting import GroupPart, fit
+from slicpy.inference.preliminary.fitting import fit
 from slicpy.inference.preliminary.spreads import Unsuitable
 from slicpy.inference.preliminary.structure import Regression, regression_of
 from slicpy.model.program import Program, remembered
@@ -33,13 +33,10 @@ class Estimates:
     """One regression's fit."""
 
     def __init__(self, regression: Regression) -> None:
-        self.fixed, self.groups = fit(regression)
+        self.fixed, self.tables = fit(regression)
         self.written = regression.written
         self.noise, self.noise_scales = regression.outcome.spread, regression.outcome.scales
-        # Only the estimates are kept: a model should not hold copies of its data.
-        del self.fixed.basis
-        for group in self.groups:
-            del group.places, group.coefficients, group.pairs
+        del self.fixed.basis  # A model keeps its estimates, and should keep no copy of its data.
 
     def jittered(
         self, rng: np.random.Generator, jitter: float, bounded: bool
@@ -47,10 +44,9 @@ class Estimates:
         """Each parameter's block and value. An effect's value is still less its prior mean."""
         found, fixed, start = {}, self.fixed, 0
         noise = jitter * rng.standard_normal(len(fixed.weights))
-        weights = fixed.weights + noise / (
-            max(len(noise) / FEW_COLUMNS, 1) ** 0.5 if bounded else 1
-        )
-        coefficients = fixed.root @ weights
+        if bounded and len(noise) > FEW_COLUMNS:
+            noise *= np.sqrt(FEW_COLUMNS / len(noise))
+        coefficients = fixed.root @ (fixed.weights + noise)
         for effect in fixed.effects:
             site, spread = effect.site, effect.spread
             place = slice(start, start := start + site.value.size)
@@ -60,31 +56,14 @@ class Estimates:
                 scale = np.sqrt(np.mean(squares.reshape(site.shape) / spread.base**2))
                 values = spread.values(np.full(spread.count, scale), np.eye(spread.count))
                 found |= {other: (effect.block, value) for other, value in values.items()}
-        for group in self.groups:
-            values = _jittered_group(group, rng, jitter)
-            found |= {site: (group.effect.block, value) for site, value in values.items()}
+        for table in self.tables:
+            values = table.jittered(rng, jitter)
+            found |= {site: (table.effect.block, value) for site, value in values.items()}
         if self.noise is not None:
             scales = self.noise_scales * np.exp(jitter * rng.standard_normal(self.noise.count))
             values = self.noise.values(scales, np.eye(1))
             found |= {site: ("aux", value) for site, value in values.items()}
         return found
-
-
-def _jittered_group(
-    group: GroupPart, rng: np.random.Generator, jitter: float
-) -> dict[Site, np.ndarray]:
-    effect, deviations = group.effect, group.deviations()
-    if not effect.spread.is_learned:
-        deviations = np.minimum(deviations, np.sqrt(np.diag(group.wide)))
-    noise = rng.standard_normal(group.table.shape) @ group.factor.T
-    table = group.table + jitter * deviations * noise
-    scales = group.scales * np.exp(jitter * rng.standard_normal(len(group.scales)))
-    tilts = np.tril(rng.standard_normal(group.factor.shape), -1)
-    factor = group.factor + jitter * np.diag(group.factor)[:, None] * tilts
-    factor /= np.linalg.norm(factor, axis=1, keepdims=True)
-    if effect.standardised:
-        table = np.linalg.solve(factor, (table / scales[group.pools]).T).T
-    return effect.spread.values(scales, factor) | {effect.site: group.as_written(table)}
 
 
 class Guess:

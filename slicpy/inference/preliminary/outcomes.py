@@ -14,6 +14,7 @@ from slicpy.inference.preliminary.spreads import Spread, Unsuitable, of_scale
 from slicpy.passes.sites import Site
 
 HEAVY_TAILED = ("student_t", "cauchy", "double_exponential")
+WIDEST_PRIOR = 1e6  # in units of the outcome: what stands in for a flat prior
 TAIL_DEGREES = 4.0  # of freedom, by which outliers of all those are weighed down
 LEAST_SCALE = 0.01  # of the residuals, in standard deviations of the outcome
 PROBIT_SLOPE = 1.7  # A probit is nearly a logit that is this much steeper.
@@ -40,13 +41,17 @@ class Outcome:
 
     Attributes:
         unit: A large change of the predictor.
+        widest_prior: In those units. On a link's scale it keeps a perfect predictor finite.
+        longest_step: Of Newton's method, in those units.
+        needs_uncertainty: Whether `update` reads the predictor's variance.
         scales: The estimate for `spread`, which is None in a family that has no such parameter.
     """
 
     predictor: Array
     spread: Spread | None = None
     scales = np.ones(1)
-    unit = 1.0
+    unit, widest_prior, longest_step = 1.0, 3.0, 1.5
+    needs_uncertainty = False
 
     def __init__(self, site: Site) -> None:
         assert site.given is not None
@@ -78,6 +83,8 @@ class Outcome:
 
 
 class Continuous(Outcome):
+    widest_prior, longest_step, needs_uncertainty = WIDEST_PRIOR, np.inf, True
+
     def __init__(self, site: Site, law: Plain, sites: Mapping[Array, Site]) -> None:
         super().__init__(site)
         is_logged = law.name == "lognormal"

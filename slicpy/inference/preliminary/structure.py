@@ -98,7 +98,8 @@ def regression_of(site: Site, sites: Mapping[Array, Site]) -> Regression:
     except NotAffine as obstacle:
         raise Unsuitable(f"its predictor {obstacle.reason}") from None
 
-    fixed, grouped = [], []
+    fixed: list[Effect] = []
+    grouped: list[Effect] = []
     for leaf in written:
         effect = _effect(sites[leaf], multipliers.get(leaf, []), sites)
         terms = linear.terms.get(leaf, [])
