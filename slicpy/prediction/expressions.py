@@ -21,7 +21,7 @@ from slicpy.prediction import steps
 from slicpy.prediction.columns import recoded
 from slicpy.prediction.groups import Groups, drawn_positions
 from slicpy.prediction.steps import arrays_in, axes_of, is_size, mapped, operands
-from slicpy.prediction.survey import Run, Step, Survey
+from slicpy.prediction.survey import Lookup, Run, Step, Survey
 
 
 class Expressions:
@@ -45,6 +45,7 @@ class Expressions:
         self.lowering = lowering
         self.grown = {run: own for run, own in groups.items() if len(own.added)}
         self.values: dict[Expr, Any] = {}
+        self.lookups: list[Lookup] = []
 
     def __call__(self, root: Expr) -> Any:
         for expr in steps.pending([root], self.values):
@@ -188,6 +189,7 @@ class Expressions:
             if isinstance(entry, Array | Coded) and entry.shape:
                 axis, surveyed = next(indexed)
                 entry = self.positions(entry, surveyed.shape, axis, levels)
+                self.lookups.append(self.survey.lookup(axis, surveyed.shape, entry, step))
             elif isinstance(entry, Array | Coded) and levels:
                 entry = self.lowering.labeller.positions(entry, levels)
             key.append(entry)

@@ -27,13 +27,17 @@ class Groups:
     """The fitted groups of a run, and after them the added ones.
 
     Attributes:
-        are_held_out: Whether the groups of new rows are new even if their labels are not.
+        renewed: Which fitted groups count as new where a new row has their label.
         added: The labels of the added groups. Without labels, their positions serve.
     """
 
     run: Run
-    are_held_out: bool = False
+    renewed: np.ndarray | None = None
     added: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+
+    @property
+    def are_held_out(self) -> bool:
+        return self.renewed is not None and bool(self.renewed.all())
 
     @cached_property
     def fitted(self) -> np.ndarray:
@@ -71,7 +75,10 @@ class Groups:
                 f"{name_of(index)} holds {listing(labels, 3)}, but it indexes {wanted}."
             )
         old, added = locate(labels, known), locate(labels, self.added)
-        is_added = (old < 0)[codes] | (is_new if self.are_held_out else False)
+        is_added = (old < 0)[codes]
+        if self.renewed is not None:
+            is_renewed = np.append(np.zeros(len(known) - len(self.fitted), bool), self.renewed)
+            is_added = is_added | (is_new & is_renewed[old][codes])
         lacking = np.bincount(codes[is_added & (added < 0)[codes]], minlength=len(labels)) > 0
         if lacking.any():
             self._add(labels[lacking], index)
@@ -84,7 +91,7 @@ class Groups:
             check_positions(
                 index.categories[index.codes.value], limit, f"the index {name_of(index)}"
             )
-            if not self.are_held_out:  # Each group stays at its own position.
+            if self.renewed is None:  # Each group stays at its own position.
                 labels = np.arange(self.axis, int(labels.max()) + 1)
         self.added = joined(self.added, labels) if len(self.added) else labels
         vars(self).pop("axis", None)

@@ -104,8 +104,8 @@ class Prediction(Fit):
         wanted = {*super().names, *(n for n in outcomes if n in arrays and not arrays[n].known)}
         return [name for name in arrays if name in wanted]
 
-    def _array(self, name: str) -> Any:
+    def array(self, name: str) -> Any:
         value = self.carried.named.get(name)
         if isinstance(value, ModelError):
             raise value
-        return super()._array(name)
+        return super().array(name)

@@ -37,14 +37,14 @@ class Request:
     columns: The new table; None for the fitted rows.
     settings: Values that replace those of any names.
     kept: The variables whose fitted values stay; None for all.
-    held_out: The runs whose groups are new whatever their labels.
+    renewed: For some runs, which of the fitted groups are new whatever their labels.
     scores: Whether the outcomes are read from the table, instead of drawn.
     """
 
     columns: Mapping[str, Any] | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     kept: Collection[str] | None = None
-    held_out: Collection[Run] = ()
+    renewed: Mapping[Run, np.ndarray] = field(default_factory=dict)
     scores: bool = False
 
 
@@ -64,7 +64,7 @@ class Carried:
         self._given = self._read()
         self.counts = self._row_counts()
         self._leaves: dict[str, Any] = {}
-        self.groups = {run: Groups(run, run in request.held_out) for run in self._open_runs()}
+        self.groups = {run: Groups(run, request.renewed.get(run)) for run in self._open_runs()}
         while True:
             try:
                 self._carry()
@@ -123,7 +123,7 @@ class Carried:
                 found += survey.runs([axis]) if isinstance(written, Expr) else []
         listed = [step.form.attrs[0] for expr, step in survey.steps.items() if expr.op is LABELS]
         closed = {*survey.row_runs, *survey.runs(listed)}
-        return [run for run in [*found, *self.request.held_out] if run not in closed]
+        return [run for run in [*found, *self.request.renewed] if run not in closed]
 
     def _example(self, arrays: Any) -> list[np.ndarray]:
         return self.survey.example(arrays, self.drawn)
@@ -250,7 +250,7 @@ class Carried:
         site, form = self.survey.resolved.sites[name], self.survey.forms[name]
         moving, shape = self.expressions.moving(axes_of(form)), self.expressions.shape(form)
         is_pinned, has_rows = site.given is not None, any(run in self.counts for run in moving)
-        if is_pinned and has_rows:
+        if is_pinned and (has_rows or self.request.scores):
             return self._bound(name)
         is_kept = is_pinned or (site.is_parameter if kept is None else name in kept)
         if kept is None and not is_kept:  # It was drawn directly: again only if its law is new.

@@ -30,7 +30,11 @@ def operands(expr: Expr) -> list[Expr]:
     return [node for node in dict.fromkeys(found) if node not in inside]
 
 
-def pending(roots: Iterable[Expr], done: Mapping[Expr, Any]) -> list[Expr]:
+def pending(
+    roots: Iterable[Expr],
+    done: Mapping[Expr, Any],
+    children: Callable[[Expr], list[Expr]] = operands,
+) -> list[Expr]:
     """The expressions under `roots` that are not done, operands first."""
     order: dict[Expr, None] = {}
     stack = [(root, False) for root in roots]
@@ -40,7 +44,7 @@ def pending(roots: Iterable[Expr], done: Mapping[Expr, Any]) -> list[Expr]:
             order[node] = None
         elif node not in done and node not in order:
             stack.append((node, True))
-            stack += [(child, False) for child in reversed(operands(node))]
+            stack += [(child, False) for child in reversed(children(node))]
     return list(order)
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ from slicpy.model.expr import (
 )
 from slicpy.model.program import SHAPE_ONLY, Program, Statement, remembered
 from slicpy.passes.activity import outcomes
-from slicpy.passes.labels import Coded, with_baselines
+from slicpy.passes.labels import Coded, Contrasts, with_baselines
 from slicpy.passes.lowering import Lowering, SizedLaw
 from slicpy.passes.resolve import Resolver, resolve
 from slicpy.passes.sites import Site
@@ -70,6 +70,15 @@ class Step:
     indexed: list[tuple[int, Array | Coded]] = field(default_factory=list)
     reduces: bool = False
     echoes: frozenset[str] = frozenset()
+
+
+class Lookup(NamedTuple):
+    """An index into a run. Without `positions`, it is random; at -1 it is a baseline."""
+
+    target: Run | None
+    axes: list[Run | None]
+    positions: np.ndarray | None
+    step: Step
 
 
 class Survey:
@@ -119,6 +128,12 @@ class Survey:
 
     def runs(self, lengths: Iterable[int]) -> list[Run]:
         return [run for run in map(self.run, lengths) if run is not None]
+
+    def lookup(self, axis: int, form: Shape, positions: Array, step: Step) -> Lookup:
+        found = positions.value.astype(int) if positions.known else None
+        if found is not None and isinstance(tag_of(axis), Contrasts):
+            found = found - 1
+        return Lookup(self.run(axis), list(map(self.run, form)), found, step)
 
     def has_rows(self, form: Any) -> bool:
         return any(run in self.row_runs for run in self.runs(axes_of(form)))
