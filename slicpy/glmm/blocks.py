@@ -40,13 +40,15 @@ class Blocks:
         self.clusters = design.clusters
         self.count = -(-design.clusters // LANES)
         self._order = np.argsort(-membership.sizes, kind="stable")
+        padding = np.arange(self.clusters, self.count * LANES)
+        self._lanes = np.append(self._order, padding).reshape(-1, LANES)
         sizes, starts = np.zeros((2, self.count, LANES), np.int64)
         sizes.reshape(-1)[: self.clusters] = membership.sizes[self._order]
         starts.reshape(-1)[: self.clusters] = membership.starts[self._order]
         lengths = np.maximum(sizes[:, 0], 1)
         self.bounds = np.concatenate([[0], np.cumsum(lengths * LANES)])
         cuts = np.searchsorted(self.bounds, np.arange(0, self.bounds[-1], _ROWS_A_CHUNK))
-        self.chunks = [range(a, b) for a, b in pairwise([*cuts.tolist(), self.count]) if a < b]
+        self.chunks = [np.arange(a, b) for a, b in pairwise([*cuts, self.count]) if a < b]
         columns = [*design.varying, *design.fixed, design.offset, *design.likelihood.columns]
         distinct = {_identity(column): column for column in columns if column.strides[0]}
         self._stored = aligned(1 + len(distinct), int(self.bounds[-1]))
@@ -61,26 +63,29 @@ class Blocks:
                 table.append((constant.ctypes.data, 0))
         self.planes = np.array(table, np.int64)
 
-        def fill(chunk: range) -> None:
-            blocks = slice(chunk.start, chunk.stop)
+        def fill(blocks: np.ndarray) -> None:
             within = counted_within(lengths[blocks])[:, None]
             live = within < np.repeat(sizes[blocks], lengths[blocks], axis=0)
             positions = (np.repeat(starts[blocks], lengths[blocks], axis=0) + within) * live
             rows = membership.rows_at(positions.ravel())
-            stored = self._stored[:, self.bounds[chunk.start] : self.bounds[chunk.stop]]
+            stored = self._stored[:, self.bounds[blocks[0]] : self.bounds[blocks[-1] + 1]]
             stored[0] = live.ravel()
             for plane, column in zip(stored[1:], distinct.values()):
                 plane[:] = column[rows]
 
         spread(fill, self.chunks)
 
-    def longest(self, chunk: range) -> int:
-        """The most slots in one of these blocks."""
-        return int(self.bounds[chunk.start + 1] - self.bounds[chunk.start])
+    def longest(self, blocks: np.ndarray) -> int:
+        """The most slots in one of these blocks, whose numbers increase."""
+        return int(self.bounds[blocks[0] + 1] - self.bounds[blocks[0]])
 
-    def by_cluster(self, lanes: np.ndarray) -> np.ndarray:
-        """From the shape (blocks, k, LANES) to (clusters, k)."""
-        in_order = lanes.transpose(0, 2, 1).reshape(-1, lanes.shape[1])
-        values = np.empty((self.clusters, lanes.shape[1]))
-        values[self._order] = in_order[: self.clusters]
-        return values
+    def holding(self, is_wanted: np.ndarray) -> np.ndarray:
+        """The numbers of the blocks that hold these clusters."""
+        return np.unique(np.flatnonzero(is_wanted[self._order]) // LANES)
+
+    def by_cluster(self, lanes: np.ndarray, blocks: np.ndarray | None = None) -> np.ndarray:
+        """From the shape (all blocks, k, LANES) to (clusters, k), with zeros outside `blocks`."""
+        chosen = slice(None) if blocks is None else blocks
+        values = np.zeros((self.count * LANES, lanes.shape[1]))
+        values[self._lanes[chosen]] = lanes[chosen].transpose(0, 2, 1)
+        return values[: self.clusters]

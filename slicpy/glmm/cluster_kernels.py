@@ -33,7 +33,7 @@ class ClusterKernel(Kernel):
         self._auxiliary = self.number("coefficients", self._fixed + len(design.loadings))
         self.scratch_planes = 0
         with self.code.loop(self.integer("blocks")) as blocks:
-            self._block = self.integer("first_block") + blocks.index
+            self._block = self.code.load(self.array("block_numbers").offset(blocks.index), INT)
             bounds = self.array("bounds").offset(self._block)
             self._first_slot = self.code.load(bounds, INT)
             self._slots = self.code.load(bounds.offset(1), INT) - self._first_slot

@@ -12,8 +12,10 @@ from slicpy.glmm.cluster_kernels import ClusterKernel, DerivativeKernel, DrawKer
 from slicpy.glmm.design import Design, Membership
 from slicpy.glmm.rule import gauss_hermite
 from slicpy.glmm.threads import spread
+from slicpy.inference.chains import usable_cores
 from slicpy.native.builder import LANES
 
+_BLOCKS_A_THREAD = 200
 _PROPOSAL_DEGREES = 5
 _PROPOSAL_RECORDS = 1 << 14
 
@@ -50,7 +52,7 @@ class Clusters:
     def _run(
         self,
         kernel: ClusterKernel,
-        chunk: range,
+        chunk: np.ndarray,
         coefficients: np.ndarray,
         **arguments: np.ndarray | int,
     ) -> None:
@@ -61,7 +63,7 @@ class Clusters:
             unit=np.array([self.design.likelihood.unit]),
             planes=self.blocks.planes,
             bounds=self.blocks.bounds,
-            first_block=chunk.start,
+            block_numbers=chunk,
             blocks=len(chunk),
             longest=longest,
             scratch=aligned(kernel.scratch_planes, longest),
@@ -104,7 +106,7 @@ class Clusters:
             "moments": (width + (len(kernel.moment_keys) - 1) * few, width),
         }
 
-        def sum_over(chunk: range) -> list[np.ndarray]:
+        def sum_over(chunk: np.ndarray) -> list[np.ndarray]:
             sums = {name: np.zeros((*shape, LANES)) for name, shape in shapes.items()}
             work = {
                 "scores": aligned(count, nodes, LANES),
@@ -139,36 +141,46 @@ class Clusters:
         return rows + np.minimum.outer(w, w), np.maximum.outer(w, w)
 
     def draw(
-        self, coefficients: np.ndarray, start: np.ndarray, rng: np.random.Generator
+        self, coefficients: np.ndarray, rng: np.random.Generator, blocks: np.ndarray | None = None
     ) -> np.ndarray:
-        """One draw of v for each row of `coefficients`, of the shape (rows, clusters, effects)."""
+        """One draw of v for each row of `coefficients`, of the shape (rows, clusters, effects).
+
+        With `blocks`, their clusters get the draws that they would have had, and the others zeros.
+        """
         kernel, size = self._draw_kernel, len(self.design.varying)
-        noise, steps = _proposals(size), 8 + 4 * size
+        is_normal = self.design.likelihood.is_quadratic
+        noise, steps = _proposals(size, is_normal), 1 if is_normal else 8 + 4 * size
         offsets = rng.integers(len(noise) - steps, size=(len(coefficients), self.blocks.count))
+        chunks = self.blocks.chunks if blocks is None else [blocks] * bool(len(blocks))
         draws = np.empty((len(coefficients), self.design.clusters, size))
 
-        def draw_one(row: int) -> None:
-            lanes = np.empty_like(start)
-            for chunk in self.blocks.chunks:
-                self._run(
-                    kernel, chunk, coefficients[row],
-                    start=start, modes=lanes, noise=noise, offsets=offsets[row], steps=steps,
-                )  # fmt: skip
-            draws[row] = self.blocks.by_cluster(lanes)
+        def draw_rows(rows: np.ndarray) -> None:
+            lanes = np.empty_like(self.origin)
+            for row in rows:
+                for chunk in chunks:
+                    self._run(
+                        kernel, chunk, coefficients[row], start=self.origin,
+                        modes=lanes, noise=noise, offsets=offsets[row], steps=steps,
+                    )  # fmt: skip
+                draws[row] = self.blocks.by_cluster(lanes, blocks)
 
-        spread(draw_one, range(len(coefficients)))
+        is_worth_threads = len(coefficients) * sum(map(len, chunks)) > _BLOCKS_A_THREAD
+        tasks = min(len(coefficients), usable_cores()) if is_worth_threads else 1
+        spread(draw_rows, np.array_split(np.arange(len(coefficients)), tasks))
         return draws
 
 
 @functools.cache
-def _proposals(size: int) -> np.ndarray:
-    """A pool of Student-t proposals, whose tails cover those of any log-concave conditional."""
+def _proposals(size: int, is_normal: bool) -> np.ndarray:
+    """A pool of standard proposals. A t's tails cover those of any log-concave conditional."""
     rng = np.random.default_rng(size)
     shape = (_PROPOSAL_RECORDS // 2, 1, LANES)
-    spreads = np.sqrt(_PROPOSAL_DEGREES / rng.chisquare(_PROPOSAL_DEGREES, shape))
-    points = rng.standard_normal((shape[0], size, LANES)) * spreads
-    distances = (points**2).sum(axis=1, keepdims=True)
-    log_densities = -(_PROPOSAL_DEGREES + size) / 2 * np.log1p(distances / _PROPOSAL_DEGREES)
+    points = rng.standard_normal((shape[0], size, LANES))
+    log_densities = np.zeros(shape)  # A normal proposal is exact, and so is always taken.
+    if not is_normal:
+        points *= np.sqrt(_PROPOSAL_DEGREES / rng.chisquare(_PROPOSAL_DEGREES, shape))
+        distances = (points**2).sum(axis=1, keepdims=True)
+        log_densities = -(_PROPOSAL_DEGREES + size) / 2 * np.log1p(distances / _PROPOSAL_DEGREES)
     log_uniforms = -rng.standard_exponential(shape)
     # Mirror images keep the pool's own error out of the means.
     halves = [np.hstack([sign * points, log_densities, log_uniforms]) for sign in (1, -1)]

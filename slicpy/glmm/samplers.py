@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,37 +20,57 @@ from slicpy.model.program import Program
 
 def effect_samplers(program: Program, info: Mapping[str, Any]) -> dict[str, Sampler]:
     """The `samplers` of a fit by `sl.SVI`. Its `info` holds all that they need, as plain data."""
-    source = _EffectSource(recognise(program), info)
+    source = _Source(recognise(program), info)
     effects = source.glmm.standardised.effects
-    return {effect.site.name: functools.partial(source.draw, effect) for effect in effects}
+    return {effect.site.name: _EffectSampler(source, effect) for effect in effects}
 
 
-class _EffectSource:
+@dataclass(frozen=True)
+class _EffectSampler:
+    source: _Source
+    effect: Effect
+    blocks: np.ndarray | None = None
+
+    def only(self, is_read: np.ndarray) -> _EffectSampler:
+        """One that gives the same draws of these elements, and saves the work for most others."""
+        if self.source.is_variational:
+            return self
+        by_cluster = np.moveaxis(is_read, self.effect.axis, 0).reshape(self.effect.clusters, -1)
+        return replace(self, blocks=self.source.clusters.blocks.holding(by_cluster.any(axis=1)))
+
+    def __call__(self, draws: Draws, rows: slice) -> np.ndarray:
+        glmm = self.source.glmm
+        [coefficients] = draws.evaluate([glmm.coefficients])
+        coefficients = np.broadcast_to(coefficients, (draws.count, coefficients.shape[1]))
+        v = self.source.draw(coefficients, rows.start, self.blocks)
+        standards = {effect.standard: effect.from_v(v) for effect in glmm.standardised.effects}
+        return draws.evaluate([glmm.standardised.values[self.effect.site.value]], standards)[0]
+
+
+class _Source:
     """All of a cluster's effects are drawn together, from one stream for each chunk of draws."""
 
     def __init__(self, glmm: Glmm, info: Mapping[str, Any]) -> None:
         self.glmm, self._info = glmm, info
-        self._latest: tuple[np.ndarray, int, np.ndarray] | None = None
+        self.is_variational = "local_means" in info
+        self._latest: tuple[Any, np.ndarray] | None = None
 
-    def draw(self, effect: Effect, draws: Draws, rows: slice) -> np.ndarray:
-        [coefficients] = draws.evaluate([self.glmm.coefficients])
-        coefficients = np.broadcast_to(coefficients, (draws.count, coefficients.shape[1]))
+    def draw(self, coefficients: np.ndarray, start: int, blocks: np.ndarray | None) -> np.ndarray:
+        key = start, coefficients.tobytes(), None if blocks is None else blocks.tobytes()
         latest = self._latest
-        if latest is None or latest[1] != rows.start or not np.array_equal(latest[0], coefficients):
-            rng = np.random.default_rng([self._info["effects_seed"], rows.start])
-            from_posterior = self._variational if "local_means" in self._info else self._conditional
-            latest = self._latest = coefficients, rows.start, from_posterior(coefficients, rng)
-        standardised = self.glmm.standardised
-        standards = {one.standard: one.from_v(latest[2]) for one in standardised.effects}
-        return draws.evaluate([standardised.values[effect.site.value]], standards)[0]
+        if latest is None or latest[0] != key:
+            rng = np.random.default_rng([self._info["effects_seed"], start])
+            if self.is_variational:
+                latest = key, self._variational(coefficients, rng)
+            else:
+                latest = key, self.clusters.draw(coefficients, rng, blocks)
+            self._latest = latest
+        return latest[1]
 
     @functools.cached_property
-    def _clusters(self) -> Clusters:
+    def clusters(self) -> Clusters:
         design = self.glmm.design
         return Clusters(design, Membership(design.group, design.clusters))
-
-    def _conditional(self, coefficients: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self._clusters.draw(coefficients, self._clusters.origin, rng)
 
     @functools.cached_property
     def _local_roots(self) -> tuple[np.ndarray, np.ndarray]:

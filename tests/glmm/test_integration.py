@@ -73,7 +73,7 @@ def test_draws_follow_skewed_conditionals():
     table = simulate("bernoulli_logit", 20, 6, sd=3.5)
     clusters = clusters_of(intercepts("bernoulli_logit")(table))
     coefficients = np.tile([0.2, 0.5, 3.5], (8000, 1))
-    draws = clusters.draw(coefficients, clusters.origin, np.random.default_rng(0))[..., 0]
+    draws = clusters.draw(coefficients, np.random.default_rng(0))[..., 0]
     cdfs = logistic_joint(table, 3.5).cumsum(axis=1)
     for own, cdf in zip(draws.T, cdfs / cdfs[:, -1:]):
         assert stats.kstest(np.interp(own, GRID, cdf), "uniform").statistic < 0.03
