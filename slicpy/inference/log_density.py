@@ -13,8 +13,9 @@ from slicpy.errors import ModelError
 from slicpy.kernels import Kernel
 from slicpy.language.model import Model, program_of
 from slicpy.model.program import Program, remembered
-from slicpy.passes.density import as_written, barriers, parameter_values, terms
+from slicpy.passes.density import barriers, parameter_values, terms
 from slicpy.passes.resolve import resolve
+from slicpy.rewrites.plan import SHORTENINGS, plan
 
 
 class LogDensity:
@@ -23,11 +24,10 @@ class LogDensity:
     Calling it with `theta`, of length `dim`, gives the value and the gradient.
     """
 
-    def __init__(self, program: Program) -> None:
-        resolved = resolve(program)
-        self.space = as_written(resolved)
+    def __init__(self, program: Program, rewrites: frozenset[str] = SHORTENINGS) -> None:
+        found = plan(resolve(program), rewrites)
+        self.space, value = found.written, found.log_density
         self.dim = self.space.dim
-        value = self.space.pulled_back([*terms(resolved).values(), *barriers(resolved)])
         position = [self.space.position]
         self.kernel = Kernel(position, [value, *gradient(value, position)])
         self._threads = threading.local()

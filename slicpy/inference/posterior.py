@@ -16,6 +16,7 @@ from slicpy.rewrites.tuning import measure, tuning_from
 
 CHUNK_ELEMENTS = 1 << 16  # of the positions that are mapped at once, so that they stay in cache
 SMALL_CHANGE = 0.15  # in units of the spread of the draws
+GROWING_RELUCTANCE = 1.6  # so that noise in the measurements cannot keep warm-up going
 
 
 class _Map:
@@ -89,6 +90,7 @@ class ChainTarget:
         self.position, *self.tuning = instance.inputs
         self.value, self.gradient = instance.outputs[0].reshape(1), instance.outputs[1]
         self.retune = self._retune if self.tuning else None
+        self._small_change = SMALL_CHANGE
         self._probe = posterior.probe.instance() if self.tuning else None
 
     def is_finite_at(self, position: np.ndarray) -> bool:
@@ -115,11 +117,12 @@ class ChainTarget:
         self.tune(self.tuning_at(standard[late]) or old)
         [moved] = posterior.from_standard(standard, self.tuning)
         change = (moved - positions).std(axis=0) / (positions.std(axis=0) + 1e-300)
-        if np.mean(change**4) ** 0.25 > SMALL_CHANGE:
+        if np.mean(change**4) ** 0.25 > self._small_change:
             gradients = np.empty_like(moved)
             for position, slopes in zip(moved, gradients):
                 slopes[:] = self.gradient if self.is_finite_at(position) else np.nan
             if np.isfinite(gradients).all():
+                self._small_change *= GROWING_RELUCTANCE
                 return moved, gradients
         self.tune(old)
         return None

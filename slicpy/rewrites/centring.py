@@ -113,8 +113,7 @@ class Block:
         """`T`, and `h - T m`."""
         span = range(self.size)
         full = [[self.curvature[max(i, j)][min(i, j)] for j in span] for i in span]
-        gaps = [x0 - m for x0, m in zip(self.x0, self.columns("location"))]
-        pull = [slope + _dot(row, gaps) for slope, row in zip(self.slope, full)]
+        pull = [slope + _dot(row, self._gaps()) for slope, row in zip(self.slope, full)]
         if self.coupling and offsets is not None:
             pull = [own - matrix @ offsets for own, matrix in zip(pull, self.coupling)]
         return full, pull
@@ -130,6 +129,9 @@ class Block:
     def shift(self) -> Array | None:
         """What this block takes off the fixed effects."""
         return None
+
+    def _gaps(self) -> Vector:
+        return [x0 - m for x0, m in zip(self.x0, self.columns("location"))]
 
     def _whitening(self, offsets: Array | None) -> Whitening:
         curvature, pull = self.pull(offsets)
@@ -163,7 +165,7 @@ class NestedBlock(Block):
         messages = self.inner._from_inside(offsets)
         passed = ((scale * (scale * messages[0]) + 1.0) ** -0.5) ** 2
         curvature, slope = (scatter_add(one * passed, within, 0, self.groups) for one in messages)
-        return curvature, slope + curvature * (self.x0[0] - self.columns("location")[0])
+        return curvature, slope + curvature * self._gaps()[0]
 
     def _from_outside(self) -> Array:
         """How far the outer levels have moved each group from the reference point."""
@@ -194,6 +196,31 @@ class FieldBlock(Block):
     def whitened(self, z: Vector, offsets: Array | None) -> Vector:
         lower, half = self._factored(offsets)
         return [z[0] @ lower - half]
+
+
+class TiedBlock(Block):
+    """A vector with one scale and a full `T`, whose `axes` do not depend on that scale.
+
+    Along them the effects are separate again. The slope, curvature and coupling are along them too.
+    """
+
+    def __init__(self, effects: list[Effect], fixed: int) -> None:
+        super().__init__(effects, fixed)
+        self.axes = variable("axes", (self.groups, self.groups))
+
+    @property
+    def tuning(self) -> Vector:
+        return [*super().tuning, self.axes]
+
+    def _gaps(self) -> Vector:
+        return [super()._gaps()[0] @ self.axes]
+
+    def standard(self, u: Vector, offsets: Array | None) -> tuple[Vector, Vector]:
+        [z], log_jacobian = super().standard([u[0] @ self.axes], offsets)
+        return [self.axes @ z], log_jacobian
+
+    def whitened(self, z: Vector, offsets: Array | None) -> Vector:
+        return [self.axes @ super().whitened([z[0] @ self.axes], offsets)[0]]
 
 
 class RidgeBlock(Block):

@@ -10,7 +10,7 @@ from slicpy.arrays import Array, data, gradient, literal, substitute, total, var
 from slicpy.arrays.movement import broadcast, concatenate, window
 from slicpy.passes.density import Parameterisation, constrained
 from slicpy.passes.sites import Site
-from slicpy.rewrites.centring import Block, FieldBlock, NestedBlock, RidgeBlock
+from slicpy.rewrites.centring import Block, FieldBlock, NestedBlock, RidgeBlock, TiedBlock
 from slicpy.rewrites.effects import Effect, in_blocks, readers_in, replacements
 from slicpy.rewrites.nesting import enclosing
 
@@ -57,8 +57,7 @@ def with_locations_in_predictor(effects: list[Effect], sites: list[Site]) -> lis
     result: list[Effect] = []
     for effect in sorted(effects, key=lambda effect: sites.index(effect.site)):
         is_few = effect.groups <= FEW_GROUPS or effect.site.value in in_nest
-        is_scalar = effect.components == 1 and not effect.is_field
-        if is_scalar and (is_inner(effect) or (effect.location in means and is_few)):
+        if effect.is_scalar and (is_inner(effect) or (effect.location in means and is_few)):
             [location] = substitute([effect.location], replacements(result))
             shifted = substitute(
                 effect.replaces.values(), {effect.natural: location + effect.natural}
@@ -201,9 +200,10 @@ def _blocks(effects: list[Effect], fixed: int, likelihood: list[Array]) -> list[
     blocks: list[Block] = list(_nest(sets, effects, fixed, likelihood))
     placed = {block.effects[0] for block in blocks}
     for own in [own for own in sets if own[0] not in placed]:
-        is_scalar = len(own) == 1 and own[0].components == 1
-        if own[0].is_field:
-            blocks.append(FieldBlock(own, 0 if blocks else fixed))
+        is_scalar = len(own) == 1 and own[0].is_scalar
+        if own[0].is_field or own[0].is_tied:
+            kind = FieldBlock if own[0].is_field else TiedBlock
+            blocks.append(kind(own, 0 if blocks else fixed))
         elif not blocks and not (is_scalar and own[0].groups <= FEW_GROUPS):
             blocks.append(Block(own, fixed))
         else:

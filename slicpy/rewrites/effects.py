@@ -14,6 +14,7 @@ from slicpy.arrays import (
     linalg,
     literal,
     movement,
+    reductions,
     substitute,
     topological,
     variable,
@@ -31,7 +32,9 @@ from slicpy.passes.sites import Site
 MOST_COMPONENTS = 5
 MOST_EFFECTS = 24
 LONGEST_FIELD = 500
+LONGEST_TIED = 300
 _LOCAL = (movement.TAKE, movement.WINDOW, movement.RESHAPE, movement.BROADCAST, movement.TRANSPOSE)
+_JOINS = (movement.CONCATENATE, movement.PAD, reductions.SUM, reductions.MAX)
 Readers = dict[Array, list[Array]]
 
 
@@ -46,6 +49,7 @@ class Effect:
         factor: Scales; or, if `is_matrix`, a matrix that acts on the last axis.
         replaces: Nodes of the model, and their equals in terms of `natural`.
         from_written: `standard` in terms of the sites' variables.
+        is_tied: Whether it is a vector with one scale, many of whose elements each row reads.
     """
 
     site: Site
@@ -57,6 +61,7 @@ class Effect:
     is_matrix: bool
     replaces: dict[Array, Array]
     from_written: Array
+    is_tied: bool = False
 
     @property
     def is_written_centred(self) -> bool:
@@ -66,6 +71,11 @@ class Effect:
     def is_field(self) -> bool:
         """Whether it is one long correlated vector, such as a Gaussian process."""
         return self.is_matrix and len(self.site.shape) == 1
+
+    @property
+    def is_scalar(self) -> bool:
+        """Whether each group has one effect, which can be treated apart from the others'."""
+        return self.components == 1 and not (self.is_field or self.is_tied)
 
     @property
     def components(self) -> int:
@@ -149,6 +159,7 @@ def find_effects(resolved: Resolved, terms: dict[str, Array], others: list[Array
     for site in sorted(candidates, key=lambda site: -site.value.size):
         if len(effects) < MOST_EFFECTS:
             found = _centred(site) or _non_centred(site, terms[site.name], readers)
+            found = found and _by_how_it_is_read(found, readers)
             is_new = found and not any(
                 node in e.replaces for e in effects for node in found.replaces
             )
@@ -234,8 +245,6 @@ def _non_centred(site: Site, prior: Array, readers: Readers) -> Effect | None:
     [(factor, is_matrix)] = factors.items()
     if factor.known or z in set(variables_in([factor])) or (is_matrix and _is_too_wide(site)):
         return None
-    if not all(_is_read_locally(node, readers) for node in replaces):
-        return None
     return Effect(site, z, x, prior, literal(0.0), factor, is_matrix, replaces, z)
 
 
@@ -247,20 +256,34 @@ def _is_mixed_by(product: Array, seen: Array, z: Array) -> bool:
     return right is seen and is_view and seen.inputs[0] is z and seen.ndim == 2 and is_square
 
 
-def _is_read_locally(node: Array, readers: Readers) -> bool:
-    """Whether no row sums over many elements, as a spline does: then the user's form is kept."""
+def _by_how_it_is_read(effect: Effect, readers: Readers) -> Effect | None:
+    """Where each row reads many elements, as of a spline, the data tie those together."""
+    if not any(_is_mixed(node, readers) for node in effect.replaces) or effect.is_field:
+        return effect
+    if len(effect.site.shape) == 1 and not effect.factor.shape:
+        return replace(effect, is_tied=True) if effect.groups <= LONGEST_TIED else None
+    return effect if effect.is_written_centred else None
+
+
+def _is_mixed(node: Array, readers: Readers) -> bool:
+    """Whether a product, a running sum or a scan joins the elements."""
     stack, seen = [node], set()
     while stack:
-        for reader in readers[stack.pop()]:
-            is_short_sum = (
-                reader.op.name == "sum" and reader.inputs[0].size <= reader.size * MOST_COMPONENTS
-            )
-            if not (isinstance(reader.op, Elementwise) or reader.op in _LOCAL or is_short_sum):
-                return False
-            if reader not in seen:
+        source = stack.pop()
+        for reader in readers[source]:
+            if isinstance(reader.op, Elementwise) or reader.op in (*_LOCAL, *_JOINS):
+                stack += [reader] if reader not in seen and reader.size > 1 else []
                 seen.add(reader)
-                stack.append(reader)
-    return True
+            elif not _acts_on_components(reader, source):
+                return True
+    return False
+
+
+def _acts_on_components(reader: Array, source: Array) -> bool:
+    is_algebra = reader.op in (linalg.MATMUL, linalg.SOLVE_TRIANGULAR)
+    return (
+        is_algebra and 1 < reader.inputs[0].shape[-1] <= MOST_COMPONENTS and min(source.shape) > 1
+    )
 
 
 def in_blocks(effects: list[Effect]) -> list[list[Effect]]:
@@ -271,7 +294,9 @@ def in_blocks(effects: list[Effect]) -> list[list[Effect]]:
         shape = effect.site.shape
         levels = levels_of(shape[0]) if shape and shape[0] == effect.groups else None
         key: Any = (
-            effect if levels is None or effect.is_field or effect.natural in feeding else levels
+            effect
+            if levels is None or effect.is_field or effect.is_tied or effect.natural in feeding
+            else levels
         )
         if sum(e.components for e in blocks.get(key, [])) + effect.components > MOST_COMPONENTS:
             key = effect

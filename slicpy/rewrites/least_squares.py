@@ -14,6 +14,7 @@ from slicpy.arrays import Array, data, literal
 from slicpy.arrays.affine import NotAffine, affine
 from slicpy.arrays.movement import take, window
 from slicpy.model.columns import factorise
+from slicpy.native.blas import one_thread
 
 MOST_COLUMNS = 600
 MOST_GROUP_COLUMNS = 8
@@ -88,6 +89,7 @@ def design_of(residual: Array, leaves: list[Array]) -> Design | None:
     return min(options, key=lambda design: design.cost, default=None)
 
 
+@one_thread()
 def shortened(design: Design, weights: np.ndarray) -> list[Array] | None:
     """Residuals whose squares add up to the design's, under weights that are not negative.
 

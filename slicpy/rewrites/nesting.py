@@ -28,8 +28,7 @@ def _sum_joined(effect: Effect, readers: Readers) -> tuple[Array, np.ndarray]:
 
 def _is_intercept(effect: Effect, everyone: list[Effect]) -> bool:
     read = set(variables_in([effect.location, effect.factor]))
-    is_scalar = effect.components == 1 and not effect.is_field
-    return is_scalar and not any(other.natural in read for other in everyone)
+    return effect.is_scalar and not any(other.natural in read for other in everyone)
 
 
 def enclosing(

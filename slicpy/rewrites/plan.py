@@ -12,6 +12,7 @@ from slicpy.rewrites.coordinates import Coordinates, with_locations_in_predictor
 from slicpy.rewrites.effects import Effect, find_effects, replacements
 from slicpy.rewrites.likelihood import shorter
 
+SHORTENINGS = frozenset({"collapse", "qr"})  # the rewrites that keep the parameters as written
 SMALL_DENSITY = 400  # elements computed for one value
 
 
@@ -51,7 +52,7 @@ def plan(resolved: Resolved, rewrites: frozenset[str]) -> Plan:
         [*named, *[""] * len(walls)], substitute([*named.values(), *walls], replaces)
     ):
         found = None
-        if rewrites & {"collapse", "qr"}:
+        if rewrites & SHORTENINGS:
             found = shorter(term, "collapse" in rewrites, "qr" in rewrites)
         rest += found.terms if found else [term]
         applied += (

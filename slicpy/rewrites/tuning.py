@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slicpy.rewrites.centring import Block, RidgeBlock
+from slicpy.rewrites.centring import Block, RidgeBlock, TiedBlock
 from slicpy.rewrites.coordinates import Coordinates
 
 STEP = 1e-5
@@ -19,7 +19,8 @@ Probe = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 class Measurement:
     """Averages over a few points, in the standard layout.
 
-    `own[block]` has shape (groups, components, components), and `by_fixed` a column of the
+    `own[block]` has shape (groups, components, components), or is a tied block's whole matrix.
+    `by_fixed` has a column of the
     negative Hessian for each element of the fixed effects.
     """
 
@@ -50,7 +51,7 @@ def measure(space: Coordinates, probe: Probe, points: np.ndarray) -> Measurement
         value, slope = probe(point, np.zeros(dim))
         values.append(value)
         slopes.append(slope)
-        for block in space.blocks:
+        for block in [block for block in space.blocks if not isinstance(block, TiedBlock)]:
             # No row reads two groups, as a rule, so all can be nudged at once. The signs make
             # rows that do read several add noise, rather than bias.
             places = np.array(space.places[block]).reshape(block.size, block.groups)
@@ -59,7 +60,11 @@ def measure(space: Coordinates, probe: Probe, points: np.ndarray) -> Measurement
                 np.array([bend(point, row, signs)[places] * signs for row in places]).T
             )
         by_fixed.append([bend(point, place[None], 1.0) for place in _fixed_places(space)])
-    curvatures = {block: _typical(np.array(found)) for block, found in own.items()}
+    curvatures = {block: _typical(np.array(found)) for block, found in own.items() if found}
+    for block in own.keys() - curvatures.keys():
+        places = np.array(space.places[block])
+        whole = np.array([bend(points[-1], place[None], 1.0)[places] for place in places])
+        curvatures[block] = (whole + whole.T) / 2
     means = [np.mean(part, axis=0) for part in (values, slopes, by_fixed)]
     if not all(np.isfinite(part).all() for part in [*means, *curvatures.values()]):
         return None
@@ -79,6 +84,13 @@ def tuning_from(space: Coordinates, found: Measurement) -> list[np.ndarray]:
     tuning = [found.values[fixed]]
     for block in space.blocks:
         places = np.array(space.places[block]).reshape(block.size, block.groups)
+        if isinstance(block, TiedBlock):
+            sizes, axes = np.linalg.eigh(found.own[block])
+            kept = sizes > 1e-9 * abs(sizes[-1])
+            tuning += [found.values[places[0]], found.slopes[places[0]] @ axes * kept, sizes * kept]
+            tuning += [(axes * kept).T @ found.by_fixed[places[0]]] if block.coupling else []
+            tuning.append(axes)
+            continue
         curvature, informed = _semidefinite(found.own[block])
         # Without curvature, a slope would push the effects on without end as their scale grows.
         slopes = np.einsum("gij,jg->ig", informed, found.slopes[places])

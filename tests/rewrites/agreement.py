@@ -4,6 +4,7 @@ import numpy as np
 
 import slicpy as sl
 from slicpy.arrays import evaluate_draws
+from slicpy.inference.log_density import LogDensity
 from slicpy.inference.posterior import posterior_of
 from slicpy.language.model import program_of
 
@@ -12,7 +13,10 @@ ALL = sl.NUTS().chosen_rewrites
 
 def gaps(model, rewrites, spread=0.7):
     """At some points, the sampler's density less the written one, after the change of variables."""
-    posterior, written = posterior_of(program_of(model), rewrites), sl.log_density(model)
+    posterior, written = (
+        posterior_of(program_of(model), rewrites),
+        LogDensity(program_of(model), frozenset()),
+    )
     target, rng = posterior.target(np.zeros(1, np.int64)), np.random.default_rng(0)
     start = rng.normal(0, spread, written.dim)
     position = posterior.start(target, start)

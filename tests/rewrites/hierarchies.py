@@ -124,6 +124,14 @@ def three_levels(m):
     m.count = ~sl.poisson_log(m.b[0] + m.b[1] * m.x + groups + m.row)
 
 
+@case("centre", "qr")
+def random_walk(m):
+    basics(m)
+    m.sd = ~sl.exponential(1)
+    m.steps = ~sl.normal(m.b[1], m.sd, n=34)
+    m.y = ~sl.normal(m.b[0] + np.cumsum(m.steps)[m.g], m.sigma)
+
+
 @case("collapse")
 def censored(m):
     basics(m)
