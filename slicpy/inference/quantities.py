@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from slicpy.arrays import Array, topological, variable, variables_in
 from slicpy.arrays.array import DATA
 from slicpy.arrays.axes import levels_of
+from slicpy.arrays.demand import elements_read
 from slicpy.distributions.law import Draws
 from slicpy.passes.activity import LIKELIHOOD, PREDICTION
 from slicpy.passes.resolve import Resolved
@@ -21,14 +21,17 @@ CHUNK_ELEMENTS = 1 << 18  # of the largest array in a chunk of draws, so that it
 MOST_SUMMARISED_EFFECTS = 2000  # More that are drawn on demand count as being as large as the data.
 
 Sampler = Callable[[Draws, slice], np.ndarray]
-"""Gives a variable's values for a chunk of draws, whose place among all draws is the slice."""
+"""Gives a variable's values for a chunk of draws, whose place among all draws is the slice.
+
+It may have a method `only(is_read)` that gives a cheaper sampler of just those elements.
+"""
 
 
 class _OnDemand(dict[Array, np.ndarray]):
     """The variables of one chunk of draws. Each is fetched or drawn when it is first read."""
 
-    def __init__(self, quantities: Quantities, rows: slice) -> None:
-        self.quantities, self.rows = quantities, rows
+    def __init__(self, quantities: Quantities, rows: slice, samplers: Mapping[str, Sampler]):
+        self.quantities, self.rows, self.samplers = quantities, rows, samplers
 
     def provide(self, arrays: Sequence[Array]) -> None:
         source = self.quantities
@@ -46,11 +49,13 @@ class _OnDemand(dict[Array, np.ndarray]):
         source, name = self.quantities, leaf.attrs[0]
         if name in source.stored:
             return source.stored[name][self.rows]
+        if leaf in source.replayed:
+            return source.replayed[leaf][self.rows]
         key = (*source.seed.spawn_key, zlib.crc32(name.encode()), self.rows.start)
         rng = np.random.default_rng(np.random.SeedSequence(source.seed.entropy, spawn_key=key))
         draws = Draws(self.rows.stop - self.rows.start, rng, self)
-        if name in source.samplers:
-            return source.samplers[name](draws, self.rows)
+        if name in self.samplers:
+            return self.samplers[name](draws, self.rows)
         return source.sites[leaf].draw(draws)
 
 
@@ -73,6 +78,7 @@ class Quantities:
     ) -> None:
         self.resolved, self.stored, self.count, self.seed = resolved, stored, count, seed
         self.samplers = samplers or {}
+        self.replayed: dict[Array, np.ndarray] = {}  # draws that came with a saved fit
         self.sites = {s.value: s for s in resolved.sites.values() if not s.value.known}
         self._needs: dict[Array, list[Array]] = {}
 
@@ -92,7 +98,9 @@ class Quantities:
 
     def _replica(self, site: Site) -> Array:
         leaf = variable(site.name + PREDICTION, site.shape, site.law.dtype)
-        self.sites[leaf] = replace(site, value=leaf, given=None, missing=None, is_parameter=False)
+        self.sites[leaf] = Site(
+            site.statement, site.law, leaf, site.weights, categories=site.categories
+        )
         return leaf
 
     def needs(self, leaf: Array) -> list[Array]:
@@ -119,12 +127,34 @@ class Quantities:
 
     def chunks(self, arrays: Sequence[Array]) -> Iterator[tuple[slice, list[np.ndarray]]]:
         """The arrays for one run of draws after another; a shared value has one row."""
-        return (self.chunk(arrays, start) for start in range(0, self.count, self.chunk_length))
+        samplers, starts = self._samplers_for(arrays), range(0, self.count, self.chunk_length)
+        return (self.chunk(arrays, start, samplers) for start in starts)
 
-    def chunk(self, arrays: Sequence[Array], start: int) -> tuple[slice, list[np.ndarray]]:
+    def _samplers_for(self, arrays: Sequence[Array]) -> Mapping[str, Sampler]:
+        """Samplers that skip what these arrays do not read, such as most clusters' effects."""
+        if not any(hasattr(sampler, "only") for sampler in self.samplers.values()):
+            return self.samplers
+        roots, given = dict.fromkeys(arrays), {*self.stored, *self.samplers}
+        while more := [
+            operand.array
+            for leaf in variables_in(list(roots))
+            if leaf.attrs[0] not in given
+            for operand in self.sites[leaf].law.operands()
+            if operand.array not in roots
+        ]:
+            roots |= dict.fromkeys(more)
+        samplers = dict(self.samplers)
+        for leaf, is_read in elements_read(list(roots)).items():
+            if narrowed := getattr(samplers.get(leaf.attrs[0]), "only", None):
+                samplers[leaf.attrs[0]] = narrowed(is_read)
+        return samplers
+
+    def chunk(
+        self, arrays: Sequence[Array], start: int, samplers: Mapping[str, Sampler] | None = None
+    ) -> tuple[slice, list[np.ndarray]]:
         """The run of draws from `start`, a multiple of `chunk_length`."""
         rows = slice(start, min(start + self.chunk_length, self.count))
-        values = _OnDemand(self, rows)
+        values = _OnDemand(self, rows, samplers or self.samplers)
         values.provide(arrays)
         return rows, Draws(rows.stop - start, np.random.default_rng(0), values).evaluate(arrays)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -24,6 +25,16 @@ class FittedValues:
     def __init__(self, fit: Fit, name: str) -> None:
         self.quantities, self.name = fit.quantities, name
         self._chunk: tuple[int, np.ndarray] | None = None
+        self._samplers = fit.quantities.samplers
+
+    def only(self, is_read: np.ndarray) -> FittedValues:
+        """The same for these elements, where the fit can skip drawing the others."""
+        narrowed = getattr(self._samplers.get(self.name), "only", None)
+        if narrowed is None:
+            return self
+        fewer = copy.copy(self)
+        fewer._chunk, fewer._samplers = None, {**self._samplers, self.name: narrowed(is_read)}
+        return fewer
 
     def __call__(self, draws: Draws | None, rows: slice) -> np.ndarray:
         if self.name in self.quantities.stored:
@@ -32,7 +43,8 @@ class FittedValues:
         for start in range(rows.start - rows.start % length, rows.stop, length):
             chunk = self._chunk
             if chunk is None or chunk[0] != start:
-                _, [values] = self.quantities.chunk([self.quantities.arrays[self.name]], start)
+                array = self.quantities.arrays[self.name]
+                _, [values] = self.quantities.chunk([array], start, self._samplers)
                 chunk = self._chunk = start, values
             parts.append(chunk[1][max(rows.start - start, 0) : rows.stop - start])
         return np.concatenate(parts)

@@ -8,6 +8,7 @@ from scipy.special import expit, ndtr
 
 import slicpy as sl
 from slicpy.glmm import svi as svi_module
+from slicpy.glmm.clusters import Clusters
 
 COUNTS = simulate("poisson_log", 60, 5)
 
@@ -133,6 +134,29 @@ def test_many_effects_are_drawn_only_when_read():
     fit = svi(intercepts("poisson_log")(simulate("poisson_log", 6000, 3)), draws=5)
     assert fit.names == ["b", "sd"]
     assert fit["u"].shape == (4, 5, 6000)
+
+
+def test_a_prediction_draws_only_the_clusters_that_it_reads(monkeypatch):
+    with sl.revise(slopes("poisson_log")) as m:
+        m.slope = m.u[m.g, 1]
+    fit = svi(m(simulate("poisson_log", 400, 4, slope_sd=0.5)), draws=50)
+    effects = fit["u"]
+    prediction = sl.predict(fit, {"g": [7, 300, -1], "x": [0.0, 1.0, 0.0]}, seed=1)
+    counts, draw = [], Clusters.draw
+
+    def counted(self, coefficients, rng, blocks):
+        counts.append(len(blocks))
+        return draw(self, coefficients, rng, blocks)
+
+    monkeypatch.setattr(Clusters, "draw", counted)
+    np.testing.assert_array_equal(prediction["slope"][..., :2], effects[..., [7, 300], 1])
+    assert 0 < max(counts) <= 3
+
+
+def test_a_saved_fit_has_the_same_effects(tmp_path):
+    fit = svi(slopes("poisson_log")(COUNTS), draws=50)
+    sl.save(fit, tmp_path / "fit")
+    np.testing.assert_array_equal(sl.load(tmp_path / "fit")["u"], fit["u"])
 
 
 def test_progress_shows_only_when_asked_for(capsys, monkeypatch):
