@@ -62,6 +62,14 @@ class ParseError(ModelError):
         return f"{place}: {subject}{self.message}\n    {shown}\n    {pointer}"
 
 
+class TooLarge(ModelError, MemoryError):
+    """A request cannot fit in memory, and so was not begun."""
+
+
+class FileError(ModelError):
+    """A file is damaged, or is not what it should be."""
+
+
 class ConvergenceWarning(UserWarning):
     """The draws may not represent the posterior."""
 

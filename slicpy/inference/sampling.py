@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import warnings
 from concurrent.futures import Executor
 from numbers import Integral
@@ -12,11 +11,11 @@ import numpy as np
 
 from slicpy import nuts
 from slicpy.errors import ModelError, nearest
-from slicpy.inference.chains import prepare_sampler, run_all
 from slicpy.inference.convergence import warn_if_unreliable
 from slicpy.inference.fit import Fit
-from slicpy.inference.posterior import posterior_of
-from slicpy.inference.starts import Init, starting_points
+from slicpy.inference.memory import check_fits
+from slicpy.inference.runs import Chain, run_here, run_on
+from slicpy.inference.starts import Init
 from slicpy.language.model import Model, program_of
 from slicpy.model.program import Program
 from slicpy.native.blas import one_thread
@@ -24,6 +23,7 @@ from slicpy.passes.activity import classify, outcomes
 from slicpy.passes.resolve import Resolved, resolve, unused_columns
 
 DEFAULT_METHOD = nuts.NUTS()
+STATS_A_DRAW = 16  # numbers, counting their copies
 
 
 class Method(Protocol):
@@ -57,7 +57,8 @@ def sample(
         seed: The same seed gives the same draws, on any number of cores.
         init: Starting values by name, whole or in part: a dict, a list with a dict a chain, or
             a function from chain number to dict.
-        executor: Where chains run; by default on this machine's cores.
+        executor: Where the chains of NUTS run: any `concurrent.futures` executor, or a Dask
+            `Client`. By default they run on this machine's cores. The draws are the same.
     """
     program = program_of(model)
     shape = positive_count(chains, "chains"), positive_count(draws, "draws")
@@ -67,10 +68,13 @@ def sample(
     check_outcomes(program)
     check_drawable(resolved)
     if not isinstance(method, nuts.NUTS):
-        return method.fit(resolved, shape, seed_sequence(seed), progress)
-    if not any(site.value.size for site in resolved.parameters):
-        return drawn_directly(resolved, shape, seed_sequence(seed))
-    return _by_nuts(resolved, method, shape, seed_sequence(seed), init, progress)
+        fit = method.fit(resolved, shape, seed_sequence(seed), progress)
+    elif not any(site.value.size for site in resolved.parameters):
+        fit = drawn_directly(resolved, shape, seed_sequence(seed))
+    else:
+        fit = _by_nuts(resolved, method, shape, seed_sequence(seed), init, progress, executor)
+    fit.settings = method
+    return fit
 
 
 def positive_count(value: Any, name: str) -> int:
@@ -139,45 +143,24 @@ def _by_nuts(
     seed: np.random.SeedSequence,
     init: Init,
     progress: bool,
+    executor: Executor | None,
 ) -> Fit:
     chains, draws = shape
-    posterior = posterior_of(resolved.program, settings.chosen_rewrites)
+    _check_memory(resolved, shape)
     generated_seed, *chain_seeds = seed.spawn(chains + 1)
-    stop, counts = np.zeros(1, np.int64), np.zeros((chains, 2), np.int64)
-    targets, jobs = [posterior.target(stop) for _ in range(chains)], []
-    start_seeds, run_seeds = zip(*(chain_seed.spawn(2) for chain_seed in chain_seeds))
-    rngs = list(map(np.random.default_rng, start_seeds))
-    starts = starting_points(resolved, posterior, targets, init, rngs)
-    for chain, (target, start, run_seed) in enumerate(zip(targets, starts, run_seeds)):
-        arguments = target, start, settings, draws, run_seed, counts[chain], stop, target.retune
-        jobs.append(functools.partial(nuts.run_chain, *arguments))
-    prepare_sampler(progress)
-    try:
-        results, interrupted = run_all(jobs, counts, draws, stop, progress)
-    except Exception:  # A chain may fail on the NaN that stands in for a user's exception.
-        if all(target.instance.error is None for target in targets):
-            raise
-    for target in targets:
-        if target.instance.error is not None:
-            raise target.instance.error
+    seeds = [chain_seed.spawn(2) for chain_seed in chain_seeds]
+    if executor is None:
+        results, interrupted = run_here(resolved, settings, draws, seeds, init, progress)
+    else:
+        results, interrupted = run_on(executor, resolved, settings, draws, seeds, init, progress)
 
-    kept, length = _largest_block([len(result.positions) for result in results])
+    kept, length = _largest_block([result.length if result else 0 for result in results])
     if not length:
         raise KeyboardInterrupt
-    parts = [posterior.parameters(targets[c], results[c].positions[:length]) for c in kept]
-    stored = {
-        name: np.concatenate(
-            [np.broadcast_to(p[name], (length, *p[name].shape[1:])) for p in parts]
-        )
-        for name in parts[0]
-    }
-    stats = {k: np.stack([results[c].stats[k][:length] for c in kept]) for k in results[0].stats}
-    info = {
-        "warmup": [results[c].warmup_iterations for c in kept],
-        "warmup_gradients": [results[c].warmup_gradients for c in kept],
-        "metric": [results[c].metric for c in kept],
-    }
-    shape = len(kept), length
+    found = [result for chain, result in enumerate(results) if result and chain in kept]
+    stats = {name: np.stack([one.stats[name][:length] for one in found]) for name in found[0].stats}
+    info = {name: [one.info[name] for one in found] for name in found[0].info}
+    stored, shape = _joined(found, length), (len(kept), length)
     fit = Fit(resolved, stored, shape, generated_seed, "NUTS", stats, info, None, not interrupted)
     if interrupted:
         message = f"Interrupted: this fit is incomplete, with {length} draws of {len(kept)} chains."
@@ -185,6 +168,30 @@ def _by_nuts(
     else:
         warn_if_unreliable(fit, settings.max_depth)
     return fit
+
+
+def _check_memory(resolved: Resolved, shape: tuple[int, int]) -> None:
+    """Besides the fit itself, one chain's draws are held twice more while they are mapped."""
+    largest = max(resolved.parameters, key=lambda site: site.value.size)
+    numbers = sum(site.value.size for site in resolved.parameters)
+    check_fits(
+        8 * shape[1] * ((shape[0] + 2) * numbers + shape[0] * STATS_A_DRAW),
+        f"Keeping {shape[0]:,} chains of {shape[1]:,} draws of {numbers:,} parameters "
+        f"({largest.value.size:,} in '{largest.name}')",
+        "Take fewer draws or chains. For a mixed model, sl.SVI() stores no cluster effects.",
+    )
+
+
+def _joined(chains: list[Chain], length: int) -> dict[str, np.ndarray]:
+    """The parameters, one chain after another. Each chain's own copy is let go as it is read."""
+    stored: dict[str, np.ndarray] = {}
+    for number, chain in enumerate(chains):
+        for name, values in chain.parameters.items():
+            if name not in stored:
+                stored[name] = np.empty((len(chains) * length, *values.shape[1:]))
+            stored[name][number * length : (number + 1) * length] = values[:length]
+        chain.parameters.clear()
+    return stored
 
 
 def _largest_block(lengths: list[int]) -> tuple[list[int], int]:

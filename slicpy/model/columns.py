@@ -80,7 +80,7 @@ def read(value: Any, name: str) -> Column:
     if isinstance(value, Mapping):
         return replace(read(list(value.values()), name), index=list(value))
     index = value.index if _is_pandas(value, "Series", "DataFrame") else None
-    if (categorical := _categorical(value)) is not None:
+    if (categorical := categorical_parts(value)) is not None:
         codes, categories = categorical
         _refuse_missing(codes < 0, np.array(None), name)
         return Column(_frozen(codes, np.int64), categories, True, index=index)
@@ -112,7 +112,7 @@ def _holds_rows(value: Any) -> bool:
     return isinstance(next(iter(value)), list | np.ndarray)
 
 
-def _categorical(value: Any) -> tuple[np.ndarray, np.ndarray] | None:
+def categorical_parts(value: Any) -> tuple[np.ndarray, np.ndarray] | None:
     """The codes, with -1 for a gap, and the categories of a categorical in any table library."""
     library = type(value).__module__.partition(".")[0]
     if library == "polars" and type(value.dtype).__name__ == "Enum":
