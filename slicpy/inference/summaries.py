@@ -18,7 +18,8 @@ from slicpy.inference import memory
 if TYPE_CHECKING:
     from slicpy.inference.fit import Fit
 
-COLUMNS = ["mean", "sd", "q5", "q50", "q95", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"]
+ESTIMATES = ["mean", "sd", "q5", "q50", "q95"]
+DIAGNOSTICS = ["mcse_mean", "ess_bulk", "ess_tail", "r_hat"]
 PROBABILITIES = np.array([0.05, 0.5, 0.95])
 MOST_RANKED = 1000  # elements of a quantity; more get the compiled diagnostics, not ArviZ's
 BLOCK_NUMBERS = 1 << 18  # that are summarised at once
@@ -33,18 +34,22 @@ def element_names(fit: Fit, name: str) -> list[str]:
     return [f"{name}[{', '.join(map(str, index))}]" for index in itertools.product(*axes)]
 
 
-def summary(fit: Fit, names: list[str]) -> pd.DataFrame:
+def summary(fit: Fit, names: list[str], diagnose: bool = True) -> pd.DataFrame:
+    columns = ESTIMATES + DIAGNOSTICS * diagnose
     index = [element for name in names for element in element_names(fit, name)]
-    table, done = np.empty((len(index), len(COLUMNS))), 0
+    table, done = np.empty((len(index), len(columns))), 0
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", RuntimeWarning)
         for name in names:
             by_ranks = fit.array(name).size <= MOST_RANKED
             for block in _blocks(fit, name):
                 draws = np.ascontiguousarray(block, float).reshape(fit.chains, fit.draws, -1)
-                table[done : done + block.shape[1]] = _statistics(draws, by_ranks)
+                rows = table[done : done + block.shape[1]]
+                rows[:, :5] = _estimates(draws)
+                if diagnose:
+                    rows[:, 5:] = _diagnostics(draws, rows, by_ranks)
                 done += block.shape[1]
-    return pd.DataFrame(table, index=index, columns=COLUMNS, copy=False)
+    return pd.DataFrame(table, index=index, columns=columns, copy=False)
 
 
 def _blocks(fit: Fit, name: str) -> Iterator[np.ndarray]:
@@ -92,18 +97,21 @@ def _batches(fit: Fit, name: str, elements: range) -> Iterator[np.ndarray]:
     yield batch[:filled]
 
 
-def _statistics(draws: np.ndarray, by_ranks: bool) -> np.ndarray:
+def _estimates(draws: np.ndarray) -> np.ndarray:
+    pooled = draws.reshape(-1, draws.shape[2])
+    return np.column_stack([pooled.mean(0), pooled.std(0, ddof=1), _quantiles(pooled)])
+
+
+def _diagnostics(draws: np.ndarray, estimates: np.ndarray, by_ranks: bool) -> np.ndarray:
     chains, count, size = draws.shape
-    table = np.full((size, len(COLUMNS)), np.nan)
-    table[:, 0], table[:, 1] = draws.mean((0, 1)), draws.std((0, 1), ddof=1)
-    table[:, 2:5] = _quantiles(draws.reshape(-1, size))
-    varies = (table[:, 1] > 0) & (draws != draws[:1, :1]).any((0, 1))
+    table = np.full((size, len(DIAGNOSTICS)), np.nan)
+    varies = (estimates[:, 1] > 0) & (draws != draws[:1, :1]).any((0, 1))
     if count >= 4 and varies.any():
         kept = draws if varies.all() else draws[..., varies]
-        found = _ranked(kept) if by_ranks else _screened(kept, table[varies])
-        table[varies, 5:] = np.transpose(found)
+        found = _ranked(kept) if by_ranks else _screened(kept, estimates[varies])
+        table[varies] = np.transpose(found)
     if chains == 1:
-        table[:, 8] = np.nan
+        table[:, -1] = np.nan
     return table
 
 
