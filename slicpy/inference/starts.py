@@ -19,6 +19,7 @@ Init = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Callable[[int], Mapping
 RADII = (2.0,) * 20 + (0.5,) * 20 + (0.05,) * 10 + (5.0,) * 30 + (20.0,) * 20
 WIDE_JITTER = 0.5  # wider than most posteriors, so that R-hat can tell whether chains have met
 LARGEST_SHARE = 0.05  # of a fit's time
+STEEP_WALL = 10.0  # Halving the distance to a normal's mean gains only a factor of 4.
 FAR_FROM_DATA = 100.0  # log density a row; from there, group effects take long to arrive, or stick
 
 
@@ -84,7 +85,7 @@ def _from_data(
         written[space.places[name]] = values
     start = posterior.start(target, written)
     if target.is_finite_at(start):
-        return start
+        return _drawn_in(resolved, posterior, target, {}, written, start)
     return starting_point(resolved, posterior, target, {}, rng)
 
 
@@ -101,12 +102,37 @@ def starting_point(
         written = space.unconstrain(given, rng.uniform(-radius, radius, space.dim))
         start = posterior.start(target, written)
         if target.is_finite_at(start):
-            return start
+            return _drawn_in(resolved, posterior, target, given, written, start)
     _explain_failure(resolved, posterior, space.unconstrain(given, rng.uniform(-2, 2, space.dim)))
     raise ModelError(
         "The gradient is not finite at any starting point that was tried. Look for a square root, "
         "power or logarithm at 0, or give starting values with init=."
     )
+
+
+def _drawn_in(
+    resolved: Resolved,
+    posterior: Posterior,
+    target: ChainTarget,
+    given: Mapping[str, Any],
+    written: np.ndarray,
+    start: np.ndarray,
+) -> np.ndarray:
+    """Move a start towards 0 while it lies on an exponential wall, as under a log link.
+
+    From there a chain's first steps throw it so far that it never returns.
+    """
+    space = posterior.written
+    far = -FAR_FROM_DATA * (sum(site.value.size for site in resolved.observed) + space.dim)
+    while (level := float(target.value[0])) < far:
+        nearer = space.unconstrain(given, written / 2)
+        moved = posterior.start(target, nearer)
+        if not target.is_finite_at(moved) or target.value[0] < level / STEEP_WALL:
+            start = posterior.start(target, written)  # This restores the target's tuning.
+            target.is_finite_at(start)
+            break
+        written, start = nearer, moved
+    return start
 
 
 def _explain_failure(resolved: Resolved, posterior: Posterior, position: np.ndarray) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from slicpy.model import expr
 from slicpy.model.distribution import FACTOR, Distribution, FamilyCall
 from slicpy.model.expr import Expr, Opaque, as_expr, call, caller
 from slicpy.model.formula_laws import FormulaLaw, is_in_formula
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 MODIFIERS = {"n": None, "lower": None, "upper": None, "ordered": False, "weights": None}
 
@@ -71,8 +73,13 @@ def factor(expression: Any) -> Distribution:
     return nodes.distribution(FACTOR, [as_expr(expression)], {})
 
 
-def levels(column: Any) -> Expr:
-    """A size with labels: the column's distinct values, sorted, or a categorical's categories."""
+def levels(column: Any, *others: Any) -> Expr:
+    """A size with labels: the column's distinct values, sorted, or a categorical's categories.
+
+    Several columns, such as the home and the away team, share one set of labels.
+    """
+    if others:
+        column = call(FUNCTIONS["concatenate"], [column, *others])
     return call(expr.LEVELS, column)
 
 
@@ -112,41 +119,95 @@ def _holds(kind: type, value: Any) -> bool:
     return isinstance(value, kind)
 
 
-def _function(name: str, signature: str, doc: str, computes: bool = True) -> Callable[..., Any]:
-    """A function of the table. If it `computes`, plain numbers give plain numbers."""
+def _traced(declared: F, computes: bool = False) -> F:
+    """The function of the table that has this declaration's name."""
+    function = FUNCTIONS[declared.__name__]
 
+    @functools.wraps(declared)
     def apply(*args: Any, **kwargs: Any) -> Any:
-        given, function = [*args, *kwargs.values()], FUNCTIONS[name]
+        given = [*args, *kwargs.values()]
         if _holds(Array, given):  # inside a user's distribution
             return function.lower(*args, **kwargs)
         if computes and not _holds(Expr, given):
             return np.array(as_array(function.lower(*args, **kwargs)).value)[()]
         return call(function, *args, **kwargs)
 
-    apply.__name__ = apply.__qualname__ = name
-    apply.__doc__ = f"{name}({signature})\n\n{doc}"
-    return apply
+    return cast(F, apply)
 
 
-logsumexp = _function("logsumexp", "a, axis=None, keepdims=False", "log(sum(exp(a))), stably.")
-softmax = _function("softmax", "x, axis=-1", "exp(x), scaled to sum to 1 along an axis.")
-log_softmax = _function("log_softmax", "x, axis=-1", "log(softmax(x)), stably.")
-log1mexp = _function("log1mexp", "x", "log(1 - exp(x)) for x <= 0, stably.")
-softplus = _function("softplus", "x", "log(1 + exp(x)), stably.")
-solve_triangular = _function("solve_triangular", "a, b, lower=True", "The x with a @ x = b.")
-take = _function("take", "a, indices, axis=None", "As np.take, but `a` may be a plain array.")
-array = _function("array", "items", "A traced array, from nested lists or a plain array.", False)
-eye = _function("eye", "n", "The identity matrix of a traced size.", False)
-zeros = _function("zeros", "shape", "Zeros of a traced shape.", False)
-ones = _function("ones", "shape", "Ones of a traced shape.", False)
-full = _function("full", "shape, fill_value", "One value, repeated to a traced shape.", False)
-arange = _function("arange", "[start,] stop[, step]", "Evenly spaced, to a traced size.", False)
-segment_sum = _function(
-    "segment_sum",
-    "values, segments, n=None",
-    "Sums of `values` by segment: for positions below `n`, or else by label.",
-    False,
-)
+def _computed(declared: F) -> F:
+    """As `_traced`, but plain numbers give plain numbers."""
+    return _traced(declared, computes=True)
+
+
+@_computed
+def logsumexp(a: Any, axis: Any = None, keepdims: bool = False) -> Any:
+    """`log(sum(exp(a)))`, without overflow."""
+
+
+@_computed
+def softmax(x: Any, axis: Any = -1) -> Any:
+    """`exp(x)`, scaled to sum to 1 along an axis."""
+
+
+@_computed
+def log_softmax(x: Any, axis: Any = -1) -> Any:
+    """`log(softmax(x))`, without overflow."""
+
+
+@_computed
+def log1mexp(x: Any) -> Any:
+    """`log(1 - exp(x))` for `x <= 0`, accurate at both ends."""
+
+
+@_computed
+def softplus(x: Any) -> Any:
+    """`log(1 + exp(x))`, without overflow."""
+
+
+@_computed
+def solve_triangular(a: Any, b: Any, lower: bool = True) -> Any:
+    """The `x` with `a @ x = b`, where only one triangle of `a` is read."""
+
+
+@_computed
+def take(a: Any, indices: Any, axis: int | None = None) -> Any:
+    """As `np.take`, but `a` may be a plain array where `indices` are traced."""
+
+
+@_traced
+def array(items: Any) -> Any:
+    """A traced array, from a plain array or from nested lists that hold traced values."""
+
+
+@_traced
+def eye(n: Any) -> Any:
+    """The identity matrix of a traced size."""
+
+
+@_traced
+def zeros(shape: Any) -> Any:
+    """Zeros of a traced shape."""
+
+
+@_traced
+def ones(shape: Any) -> Any:
+    """Ones of a traced shape."""
+
+
+@_traced
+def full(shape: Any, fill_value: Any) -> Any:
+    """One value, repeated to a traced shape."""
+
+
+@_traced
+def arange(start: Any, stop: Any = None, step: Any = 1) -> Any:
+    """As `np.arange`, to a traced size. A single argument is the stop."""
+
+
+@_traced
+def segment_sum(values: Any, segments: Any, n: Any = None) -> Any:
+    """Sums of `values` by segment: for each position below `n`, or else for each label."""
 
 
 def _ones(arrays: list[Array]) -> list[np.ndarray]:

@@ -46,6 +46,10 @@ class Contrasts(Levels):
     whole: Axis
 
 
+class Listed(Levels):
+    """Labels in an order that the user wrote out."""
+
+
 def name_of(value: Any) -> str:
     name = value.name if isinstance(value, Coded) else value.attrs[0] if value.op is DATA else ""
     return f"'{name}'" if name else "the column"
@@ -265,7 +269,7 @@ def labels(names: Any) -> Array:
     column = Labeller().coded(names)
     if len(column.shape) != 1 or len(np.unique(column.codes.value)) != column.shape[0]:
         raise ModelError("labels needs a list of labels in which none is repeated.")
-    return size(Axis(int(column.shape[0]), Levels(column.categories[column.codes.value], "")))
+    return size(Axis(int(column.shape[0]), Listed(column.categories[column.codes.value], "")))
 
 
 def _as_texts(labels: np.ndarray) -> np.ndarray:
@@ -281,6 +285,13 @@ def with_baselines(x: Array, entries: list[Any]) -> Array:
         if isinstance(entry, Array | Coded) and isinstance(levels, Contrasts):
             x = pad(x, axis, range(1, levels.whole), levels.whole)
     return x
+
+
+def lacks_baseline(family: str, logits: Any) -> bool:
+    """Whether these are logits of categories against a baseline, whose own logit is 0."""
+    if family not in ("categorical_logit", "multinomial_logit") or not isinstance(logits, Array):
+        return False
+    return logits.ndim > 0 and isinstance(levels_of(logits.shape[-1]), Contrasts)
 
 
 def _is_text(labels: np.ndarray) -> bool:
@@ -313,6 +324,13 @@ def _is_whole(entry: slice) -> bool:
 def describe(levels: Levels) -> str:
     source = f"the levels of '{levels.name}'" if levels.name else "levels"
     return f"{source} ({listing(levels.labels, 4)})"
+
+
+def check_contraction(left: int, right: int) -> None:
+    """As `check_labels`, but listed labels may name the columns of a plain matrix, as in X @ b."""
+    tags = [levels_of(left), levels_of(right)]
+    if not (None in tags and any(isinstance(tag, Listed) for tag in tags)):
+        check_labels([(left,), (right,)])
 
 
 def check_labels(shapes: Sequence[Shape]) -> None:

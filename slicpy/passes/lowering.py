@@ -20,7 +20,18 @@ from slicpy.distributions.law import Law, Requirement
 from slicpy.errors import ModelError, blame, first_fault, listing
 from slicpy.model.distribution import FACTOR, FamilyCall
 from slicpy.model.expr import CONSTANT, LAW_METHODS, REFERENCE, STEP, Expr, Opaque
-from slicpy.passes.labels import Coded, Labeller, as_column, check_labels, labels, name_of
+from slicpy.passes.labels import (
+    MOVE_LABELS,
+    Coded,
+    Labeller,
+    as_column,
+    check_contraction,
+    check_labels,
+    labels,
+    lacks_baseline,
+    name_of,
+    with_baselines,
+)
 
 Scope = MutableMapping[Expr, Any]
 
@@ -107,6 +118,8 @@ class Lowering:
             return ~same if op.name == "not_equal" else same
         if op.name == "array" and leaves and all(isinstance(x, Coded | str) for x in leaves):
             return as_column(args[0])
+        if op.name in MOVE_LABELS and any(isinstance(leaf, Coded) for leaf in leaves):
+            return self.labeller.moved(op.lower, args, kwargs, *MOVE_LABELS[op.name])
         if op.name in ("shape", "size", "ndim") and isinstance(args[0], Coded):
             return op.lower(args[0].codes)
         if op.name == "segment_sum":
@@ -115,7 +128,7 @@ class Lowering:
         if op.broadcasts or op.name in ("stack", "array", "column_stack", "select"):
             check_labels(shapes + [(len(arg),) for arg in args if op.broadcasts and _is_list(arg)])
         elif op.name in ("matmul", "dot") and len(shapes) == 2 and all(shapes):
-            check_labels([shapes[0][-1:], shapes[1][-2:][:1]])
+            check_contraction(shapes[0][-1], shapes[1][-2:][0])
         return op.lower(*args, **kwargs)
 
     def _getitem(self, x: Any, key: Any) -> Any:
@@ -225,6 +238,8 @@ def _law(op: FamilyCall, args: tuple[Any, ...], modifiers: dict[str, Any]) -> Si
 
     options = {key: plain(value) for key, value in modifiers.items()}
     n, weights = options.pop("n", None), options.pop("weights", None)
+    if args and lacks_baseline(op.name, logits := args[0]):
+        args = (with_baselines(logits, [*[...] * (logits.ndim - 1), logits]), *args[1:])
     law = op.family.law(*map(plain, args), **options)
     if not law.event_shape and law.categories is None and op.name != "mixture":
         check_labels([arg.shape for arg in (*args, *options.values()) if isinstance(arg, Array)])
@@ -258,18 +273,27 @@ def _law_method(method: str, law: Law, value: Any) -> Array:
     return result
 
 
+def _is_open(shape: Any) -> bool:
+    return _is_list(shape) and len(shape) > 0 and shape[-1] is ...
+
+
 def declared_shape(shape: Any) -> tuple[int | None, ...]:
+    shape = shape[:-1] if _is_open(shape) else shape
     return tuple(static(shape)) if _is_list(shape) else as_shape(shape)
 
 
 def checked_type(value: Any, shape: Any = None, dtype: str | None = None) -> Any:
-    """`sl.typed`. In a shape, None stands for any length."""
+    """`sl.typed`. In a shape, None stands for any length, and a last `...` for any more axes."""
     value = as_column(value)
+    if _is_open(shape):
+        shape = (*shape[:-1], *value.shape[len(shape) - 1 :])
     if shape is not None:
         wanted = declared_shape(shape)
         fits = all(n is None or n == m for n, m in zip(wanted, value.shape))
         if len(wanted) != len(value.shape) or not fits:
-            raise ModelError(f"the shape is {value.shape}, but it was declared as {wanted}.")
+            raise ModelError(
+                f"the shape is {value.shape}, but it was declared as {wanted}, or unpacked so."
+            )
     if dtype is None or (dtype == "str" and isinstance(value, Coded)):
         return value
     kind = {"float": float, "int": int, "uint": int, "bool": bool}.get(dtype)

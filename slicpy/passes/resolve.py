@@ -19,6 +19,7 @@ from slicpy.model.program import Program, Statement, remembered
 from slicpy.passes.activity import Activity, Classification, classify
 from slicpy.passes.labels import Coded, as_column, check_labels
 from slicpy.passes.lowering import Lowering, SizedLaw, checked_type, declared_shape, enforce
+from slicpy.passes.masked_slices import bounded_by, masked_slice, masked_whole
 from slicpy.passes.sites import Site, fitted_to, in_label_order, natural_shape, outcome_codes
 
 
@@ -121,6 +122,12 @@ class Resolver:
                 continue
             with blame(name, statement.position):
                 named[name] = self.statement(statement)
+        sites = self.result.sites
+        for name, counts in self._times_observed.items():
+            if name in sites and not waiting:
+                slices = [s for s in sites.values() if s.statement.variable == name != s.name]
+                with blame(name, slices[0].statement.position):
+                    sites[name] = bounded_by(sites[name], slices, counts)
         return self.result
 
     def given(self, name: str, shape: Shape = ()) -> Array | Coded:
@@ -138,11 +145,8 @@ class Resolver:
         name = statement.name
         if name in self.program.values and not statement.is_random:
             if self.program.values[name].missing is not None:
-                raise ModelError(
-                    "it has masked elements, but no distribution of its own to infer them from. "
-                    f"Fill them, or put one ~ on the whole of it: m.{name} = ~sl.normal(...), "
-                    f"whose arguments may read m.{name} itself."
-                )
+                self.result.sites[name] = site = masked_whole(self.program, statement)
+                return site.value
             if statement.is_input:
                 return self._input(statement)
         if statement.distribution is None:
@@ -195,6 +199,8 @@ class Resolver:
             value = variable(name, natural_shape(sized), law.dtype)
             return self._add(Site(statement, law, value, sized.weights, None, None, is_parameter))
 
+        if statement.variable != name and statement.variable in self.result.sites:
+            return self._masked_slice(statement, sized)
         written = self._observed_value(statement, natural_shape(sized))
         given = fitted_to(outcome_codes(written, law, self.lower.labeller), sized)
         law, column = law.for_outcome(given), self.program.values.get(name)
@@ -213,6 +219,14 @@ class Resolver:
         self._add(site)
         is_relabelled = law.categories is not None and levels_of(law.categories) is not None
         return written if missing is None and (categories is not None or is_relabelled) else value
+
+    def _masked_slice(self, statement: Statement, sized: SizedLaw) -> Array:
+        assert statement.value is not None
+        part = self.lower(statement.value)
+        self._count_slice(statement.variable, part)
+        return self._add(
+            masked_slice(statement, sized, part, self.result.sites[statement.variable])
+        )
 
     def _add(self, site: Site) -> Array:
         if (weights := site.weights) is not None:

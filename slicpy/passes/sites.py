@@ -26,6 +26,8 @@ class Site:
         given: Its observed or pinned value. Where it is `missing`, that holds a valid stand-in.
         is_parameter: Whether MCMC samples it, or its missing elements.
         categories: The labels that a categorical outcome's numbers stand for.
+        inferred: For a slice of a masked name, where it is masked. Those elements are parameters
+            of the whole name's site, and `value` is the slice of that one's.
     """
 
     statement: Statement
@@ -36,6 +38,7 @@ class Site:
     missing: np.ndarray | None = None
     is_parameter: bool = False
     categories: np.ndarray | None = None
+    inferred: np.ndarray | None = None
 
     @property
     def name(self) -> str:
@@ -57,12 +60,18 @@ class Site:
     @property
     def is_drawn(self) -> bool:
         """Whether it, or its missing elements, are drawn directly."""
-        return not self.is_parameter and not self.value.known
+        return not self.is_parameter and not self.value.known and self.inferred is None
+
+    @property
+    def gaps(self) -> np.ndarray | None:
+        """Where `given` holds only a stand-in."""
+        return self.missing if self.inferred is None else self.inferred
 
     @property
     def scored(self) -> Array:
         """The value at which the density is taken."""
-        return self.value if self.is_parameter or self.given is None else self.given
+        is_sampled = self.is_parameter or self.inferred is not None
+        return self.value if is_sampled or self.given is None else self.given
 
     def log_density(self, without_gaps: bool = False) -> Array:
         """One term an event, weighted. A gap that is drawn afterwards counts nothing."""
@@ -71,8 +80,8 @@ class Site:
             has_zeros = not self.weights.known or not self.weights.value.all()
             terms = np.where(self.weights == 0, 0.0, terms) if has_zeros else terms  # type: ignore[assignment]
             terms = self.weights * terms
-        if self.missing is not None and (without_gaps or not self.is_parameter):
-            events = self.missing.reshape(*self.batch_shape, -1).all(axis=-1)
+        if self.gaps is not None and (without_gaps or self.is_drawn):
+            events = self.gaps.reshape(*self.batch_shape, -1).all(axis=-1)
             terms = np.where(data(events), 0.0, terms)  # type: ignore[assignment]
         return terms
 
