@@ -90,6 +90,7 @@ class Draft:
                 self.table[source] = used if column.index is None else pd.Series(used, column.index)
                 self.columns[name] = read(self.table[source], source)
                 self._leaves[name] = leaf(self.columns[name], name)
+                self._lower.lowered.clear()
 
     def _named(self, name: str) -> Any:
         if name not in self._leaves:

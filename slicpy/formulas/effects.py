@@ -166,6 +166,8 @@ def _columns(draft: Draft, term: Design, scale: Any) -> list[tuple[str, Any, Any
     found = []
     places: Iterable[Any] = [None] if term.width is None else range(term.width)
     for *levels, place in itertools.product(*map(draft.labels, term.sizes), places):
+        if not all(isinstance(level, str | int | float) for level in levels):
+            raise ModelError(f"'{term.name}' varies by group, so make its labels text or numbers.")
         parts = [np.equal(factor.value, level) for factor, level in zip(term.factors, levels)]
         if term.numeric is not None:
             parts.append(term.numeric if place is None else term.numeric[:, place])

@@ -11,7 +11,7 @@ from slicpy.errors import ModelError, first_fault, listing, nearest
 from slicpy.formulas.design import spread
 from slicpy.formulas.draft import stem
 from slicpy.formulas.syntax import Tree
-from slicpy.formulas.variables import Variables
+from slicpy.formulas.variables import FACTOR_CALLS, Variables
 from slicpy.language.vocabulary import CONSTRUCTORS as LAWS
 from slicpy.model.expr import as_expr
 from slicpy.passes.labels import Coded
@@ -72,9 +72,20 @@ class Outcome:
         setattr(self, tree.value, value)
 
     def _named(self, tree: Tree) -> str:
+        if self.link in BINARY_LINKS and tree.is_call(*FACTOR_CALLS[:2]) and len(tree.parts) == 1:
+            tree = tree.parts[0]
         value = self.variables.expression(tree)
-        if len(self.variables.checked(value, tree).shape) > 1:
+        lowered = self.variables.checked(value, tree)
+        if len(lowered.shape) > 1:
             raise ModelError(f"The outcome must be one column, and {tree} has several.")
+        if self.link in BINARY_LINKS and isinstance(lowered, Coded) and len(lowered.categories) > 2:
+            used = lowered.categories[np.unique(lowered.codes.value)]
+            if len(used) > 2:
+                raise ModelError(
+                    f"The outcome {tree} has {len(used)} labels ({listing(used, 4)}), but must "
+                    f"have two. Say which is a success, as in {tree} == {listing(used[-1:])} ~ ..."
+                )
+            self.draft.drop_empty_categories(value)
         return str(self.draft.named(stem(str(tree)), value).attrs[0])
 
     def _successes(self, tree: Tree) -> str:

@@ -17,6 +17,7 @@ from slicpy.errors import ModelError, blame, first_fault, nearest
 from slicpy.formulas.bases import BASES
 from slicpy.formulas.draft import Draft, stem
 from slicpy.formulas.syntax import Tree
+from slicpy.language.vocabulary import interaction
 from slicpy.model.expr import Expr, as_expr, call
 from slicpy.passes.labels import Coded
 
@@ -61,13 +62,14 @@ def _scale(x: Any, center: Any = True, scale: Any = True) -> Any:
     return x if scale is False else x / scale
 
 
-CALLS: dict[str, Callable[..., Any]] = {
+_OF_LANGUAGE = {
     name: _from_table(R_NAMES.get(name, name))
     for name in [*TOPICS["Element by element"], *SUMMARIES, *R_NAMES]
 }
-CALLS |= {
+_OF_R: dict[str, Any] = {
     "I": lambda x: x,
     "c": lambda *items: list(items),
+    "interaction": interaction,
     "log": _log,
     "scale": _scale,
     "center": lambda x: x - x.mean(),
@@ -76,6 +78,7 @@ CALLS |= {
     "as.numeric": lambda x: 1.0 * x,
     "as.integer": lambda x: np.trunc(1.0 * x),
 }
+CALLS: dict[str, Callable[..., Any]] = _OF_LANGUAGE | _OF_R
 
 
 @dataclass(frozen=True)

@@ -125,6 +125,13 @@ def test_an_unseen_level_of_a_factor_is_not_its_baseline(trial):
     assert predicted[..., 0].std() == pytest.approx(5 * trial.y.std(), rel=0.1)
 
 
+def test_a_formula_is_cross_validated_by_its_columns_own_name(trial):
+    fit = sl.sample(sl.formula("y ~ f + (1 | `my g`)", trial), seed=1, draws=300)
+    score = sl.cv(fit, by="my g")
+    assert list(score.pointwise.index) == list(range(30))
+    assert list(score.redrawn) == ["r_my_g"]
+
+
 def test_the_glmm_back_end_takes_a_formula():
     fit = sl.sample(published_model("sleepstudy"), sl.SVI(), seed=1)
     _, fixed, scales = PUBLISHED["sleepstudy"]

@@ -221,6 +221,14 @@ def test_a_categorical_keeps_its_order_and_loses_empty_levels(table):
     same_columns(matrix(sl.formula("y ~ f", ordered), "b_"), pd.get_dummies(table.f)[["q", "p"]])
 
 
+def test_a_binary_outcome_needs_two_labels_in_use(table):
+    ordered = table.assign(h=pd.Categorical(table.h, ["none", "lo", "hi"]))
+    models = [sl.formula(f"{y} ~ 1", ordered, "bernoulli") for y in ("factor(h)", "h == 'hi'")]
+    assert sl.logp(models[0], Intercept=1) == pytest.approx(sl.logp(models[1], Intercept=1))
+    with pytest.raises(sl.ModelError, match="as in f == 'r' ~"):
+        sl.formula("f ~ 1", table, "bernoulli")
+
+
 def test_the_text_form_binds_the_raw_columns_again(table):
     text = "log(x) ~ relevel(f, 'q') * ns(z, 3) + poly(n, 2) + (z + h | g) + (1 | g:f)"
     model = sl.formula(text, table)
