@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from slicpy.arrays.axes import Shape
 from slicpy.native import jit
 from slicpy.native.builder import BOOL, FLOAT, INT, LANES, POINTER, Builder, Operand, Value
-from slicpy.native.elementary import cos, exp, expit, log, log1p
+from slicpy.native.elementary import cos, exp, expit, log, log1p, sin
 from slicpy.native.lanes import at_most
 
 LEAST_SIZE = 40_000
@@ -90,6 +90,41 @@ class Sampler:
         return values
 
 
+@functools.cache
+def _normal_pairs() -> jit.MachineCode:
+    """Both of Box and Muller's values, one for each half of the output."""
+    code = Builder(jit.host().features)
+    size, seed = (code.load(code.table.offset(i), INT) for i in range(2))
+    first, second = (code.load(code.table.offset(i), POINTER) for i in (2, 3))
+    with code.loop(size, LANES) as loop:  # Short loops run faster than one long one.
+        source = Source(seed, loop.index + code.lane_numbers(), size)
+        code.store(first.offset(loop.index), source.uniform(0))
+        code.store(second.offset(loop.index), source.uniform(1))
+    with code.loop(size, LANES) as loop:
+        at = first.offset(loop.index)
+        code.store(at, log(code.reload(at, FLOAT, True)) * -2.0)
+    with code.loop(size, LANES) as loop:
+        one, other = first.offset(loop.index), second.offset(loop.index)
+        radius = code.intrinsic("sqrt", code.reload(one, FLOAT, True))
+        angle = code.reload(other, FLOAT, True) * math.tau
+        code.store(one, radius * cos(angle))
+        code.store(other, radius * sin(angle))
+    return jit.compiled(code.finish(), jit.host())
+
+
+def normal(rng: Generator, size: Shape, out: np.ndarray | None = None) -> np.ndarray:
+    """Standard normal values, in `out` if it is given: a C-contiguous array of this size."""
+    values = np.empty(size) if out is None else out
+    flat, half = values.reshape(-1), values.size // (2 * LANES) * LANES
+    if half:
+        table = np.array(
+            [half, rng.integers(-(2**63), 2**63), flat.ctypes.data, flat[half:].ctypes.data]
+        )
+        _normal_pairs().run(table.ctypes.data)
+    rng.standard_normal(out=flat[2 * half :])
+    return values
+
+
 def _any(lanes: Value) -> Value:
     return lanes.code.call(f"llvm.vector.reduce.or.v{LANES}i1", lanes, kind=BOOL)
 
@@ -139,7 +174,6 @@ def _binomial(source: Source, trials: Value, theta: Value) -> Value:
 
 
 uniform = Sampler(Source.uniform)
-normal = Sampler(Source.normal)
 gamma = Sampler(_gamma)
 logistic = Sampler(lambda source: log(source.uniform() / (1.0 - source.uniform())))
 bernoulli_logit = Sampler(lambda source, alpha: source.uniform() < expit(alpha), INT)

@@ -28,7 +28,7 @@ def shifted(standard: np.ndarray, location: Any, scale: Any) -> np.ndarray:
     return standard
 
 
-def _by_size(large: bulk.Sampler, small: Sampler) -> Sampler:
+def _by_size(large: Sampler, small: Sampler) -> Sampler:
     """NumPy's generator serves small arrays, and the elements that the bulk sampler declines."""
 
     def sample(rng: Generator, size: Shape, *args: Any) -> np.ndarray:

@@ -51,12 +51,10 @@ class _OnDemand(dict[Array, np.ndarray]):
             return source.stored[name][self.rows]
         if leaf in source.replayed:
             return source.replayed[leaf][self.rows]
-        key = (*source.seed.spawn_key, zlib.crc32(name.encode()), self.rows.start)
-        rng = np.random.default_rng(np.random.SeedSequence(source.seed.entropy, spawn_key=key))
-        draws = Draws(self.rows.stop - self.rows.start, rng, self)
+        draws = Draws(self.rows.stop - self.rows.start, source.stream(leaf, self.rows), self)
         if name in self.samplers:
             return self.samplers[name](draws, self.rows)
-        return source.sites[leaf].draw(draws)
+        return source.draw(source.sites[leaf], draws)
 
 
 class Quantities:
@@ -102,6 +100,14 @@ class Quantities:
             site.statement, site.law, leaf, site.weights, categories=site.categories
         )
         return leaf
+
+    def stream(self, leaf: Array, rows: slice) -> np.random.Generator:
+        """The random numbers of one variable in one chunk."""
+        key = (*self.seed.spawn_key, zlib.crc32(leaf.attrs[0].encode()), rows.start)
+        return np.random.default_rng(np.random.SeedSequence(self.seed.entropy, spawn_key=key))
+
+    def draw(self, site: Site, draws: Draws) -> np.ndarray:
+        return site.draw(draws)
 
     def needs(self, leaf: Array) -> list[Array]:
         """The variables that must have values before this one gets its own."""

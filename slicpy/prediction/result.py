@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from slicpy.arrays import Array, variables_in
+from slicpy.arrays import Array, topological, variables_in
 from slicpy.distributions.law import Draws
 from slicpy.errors import ModelError
+from slicpy.glmm.threads import spread
 from slicpy.inference.fit import Fit
 from slicpy.inference.quantities import Quantities
 from slicpy.passes.labels import Coded
 from slicpy.passes.resolve import Resolved
+from slicpy.passes.sites import Site
+from slicpy.prediction.compiled import CompiledSite, is_worth_compiling
 from slicpy.prediction.statements import Carried
+
+LEAST_CHUNK = 64
+MOST_KEPT = 1 << 20  # values of a variable that is drawn beforehand
 
 
 class FittedValues:
@@ -37,8 +44,6 @@ class FittedValues:
         return fewer
 
     def __call__(self, draws: Draws | None, rows: slice) -> np.ndarray:
-        if self.name in self.quantities.stored:
-            return self.quantities.stored[self.name][rows]
         length, parts = self.quantities.chunk_length, []
         for start in range(rows.start - rows.start % length, rows.stop, length):
             chunk = self._chunk
@@ -69,6 +74,62 @@ class _CarriedQuantities(Quantities):
             operands = [] if leaf.attrs[0] in self.samplers else self.sites[leaf].law.operands()
             self._needs[leaf] = variables_in([operand.array for operand in operands])
         return self._needs[leaf]
+
+    def draw_small_sites(self) -> None:
+        """Beside many rows a chunk has few draws, so new groups are drawn beforehand, at once."""
+        if self.chunk_length >= min(self.count, LEAST_CHUNK):
+            return
+        rng = np.random.default_rng(self.seed)
+        draws = Draws(self.count, rng, self.replayed)
+        for site in self.carried.drawn:
+            arrays = [site.value, *(operand.array for operand in site.law.operands())]
+            nodes = topological(arrays, lambda node: node.known)
+            is_small = all(n.known or n.size * self.count <= MOST_KEPT for n in nodes)
+            if is_small and all(leaf in self.replayed for leaf in self.needs(site.value)):
+                self.replayed[site.value] = site.draw(draws)
+
+    def draw(self, site: Site, draws: Draws) -> np.ndarray:
+        compiled = self._compiled(site.value)
+        return compiled.draw(draws) if compiled else site.draw(draws)
+
+    def compute(self, arrays: Sequence[Array]) -> list[np.ndarray]:
+        """A large outcome is drawn on all cores, straight into the result."""
+        compiled = self._compiled(arrays[0]) if len(arrays) == 1 else None
+        if compiled is None:
+            return super().compute(arrays)
+        [leaf], needs = arrays, self.needs(arrays[0])
+        result = np.empty((self.count, *leaf.shape), leaf.dtype)
+        is_ready, samplers = all(n in self.replayed for n in needs), self._samplers_for(needs)
+
+        def fill(start: int) -> None:
+            rows = slice(start, min(start + self.chunk_length, self.count))
+            if is_ready:
+                values = [self.replayed[other][rows] for other in needs]
+            else:
+                _, values = self.chunk(needs, start, samplers)
+            draws = Draws(rows.stop - start, self.stream(leaf, rows), dict(zip(needs, values)))
+            compiled.draw(draws, result[rows])
+
+        starts = range(0, self.count, self.chunk_length)
+        if is_ready:
+            spread(fill, starts)
+        else:  # Samplers keep their last chunk, and so go in order.
+            list(map(fill, starts))
+        return [result]
+
+    def _compiled(self, leaf: Array) -> CompiledSite | None:
+        site = self.sites.get(leaf)
+        if site is None or leaf in self.replayed or leaf.attrs[0] in self.samplers:
+            return None
+        if leaf not in self.kernels:
+            self.kernels[leaf] = (
+                CompiledSite(site) if is_worth_compiling(site, self.count) else None
+            )
+        return self.kernels[leaf]
+
+    @cached_property
+    def kernels(self) -> dict[Array, CompiledSite | None]:
+        return {}
 
     def is_row_sized(self, name: str) -> bool:
         return self.carried.survey.has_rows(self.carried.survey.forms[name])
@@ -107,6 +168,10 @@ class Prediction(Fit):
         self.quantities = _CarriedQuantities(resolved, {}, shape[0] * shape[1], seed, samplers)
         self.quantities.carried = self.carried = carried
         self.source = source
+        for name, values in source.quantities.stored.items() if source else ():
+            if name in reused:
+                self.quantities.replayed[reused[name].value] = values
+        self.quantities.draw_small_sites()
 
     @property
     def names(self) -> list[str]:

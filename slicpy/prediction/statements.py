@@ -300,8 +300,23 @@ class Carried:
                 f"masked elements to '{name}' and fit again."
             )
 
+    def _uncensored(self, statement: Statement) -> Statement:
+        """Limits that only record how far each observed value was followed bind no new one."""
+        written = statement.distribution
+        assert written is not None
+        args, modifiers = written.arguments()
+        limits = [modifiers[side] for side in ("lower", "upper") if side in modifiers]
+        is_own = written.op.name == "censored" and any(
+            isinstance(limit, Expr) and statement.variable in self.survey.steps[limit].echoes
+            for limit in limits
+        )
+        if is_own or (written.op.name == "interval_censored" and not limits):
+            return replace(statement, distribution=args[0])
+        return statement
+
     def _outcome(self, statement: Statement) -> Any:
         name, site = statement.name, self.survey.resolved.sites[statement.name]
+        statement = self._uncensored(statement)
         self._check_order(statement)
         if statement.variable != name and self.counts:
             raise _sliced(statement)

@@ -198,7 +198,7 @@ class Survey:
         roots = [e for e in (statement.value, statement.distribution) if e is not None]
         for expr in steps.pending(roots, self.steps):
             self.steps[expr] = self._step(expr, statement)
-        if name in self.resolved.sites or (statement.is_random and name in self.program.values):
+        if statement.is_random and (name in self.resolved.sites or name in self.program.values):
             self._random(statement)
         elif statement.is_factor:
             self.forms[name] = self.steps[statement.distribution].form  # type: ignore[index]

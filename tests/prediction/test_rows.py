@@ -278,3 +278,28 @@ def test_formulas_predict_their_own_rows_alike(formula):
         alone = sl.predict(prior, table.iloc[rows].drop(columns="y"), sigma=1e-9)["y"]
         assert_allclose(alone, sl.predict(prior, sigma=1e-9)["y"][..., rows], atol=1e-6)
     assert sl.predict(prior, table.assign(g=9))["y"].shape == (1, 20, 40)
+
+
+@pytest.mark.parametrize("family", ["normal", "poisson_log"])
+def test_many_rows_are_drawn_by_a_kernel_to_the_same_effect(family):
+    with sl.Model() as m:
+        m.a = ~sl.normal(0, 0.1, n=sl.levels(m.g))
+        m.b = ~sl.std_normal()
+        m.mean = m.a[m.g] + m.b * m.x
+        m.y = ~(sl.normal(m.mean, m.b * m.x) if family == "normal" else sl.poisson_log(m.mean))
+        m.copy = m.y + 0
+    fit = fixed_fit(m(g=[0, 1], x=[1, 1], y=[0, 0]), 500, a=[1, 2])
+    new = {"g": np.arange(20_001) % 3, "x": np.linspace(0.5, 2, 20_001)}
+    prediction = sl.predict(fit, new, seed=1)
+    y, mean = prediction["y"][0], prediction["mean"][0]
+    z = (y - mean) / new["x"] if family == "normal" else (y - np.exp(mean)) / np.exp(mean / 2)
+    assert_allclose([z.mean(), z.std(), (z[1:] * z[:-1]).mean()], [0, 1, 0], atol=0.002)
+    assert_array_equal(prediction["copy"][0], y)
+    if family == "normal":
+        assert scipy.stats.kstest(z[:10].ravel(), "norm").pvalue > 0.001
+        assert (
+            abs(np.corrcoef(z[:, :10_000].ravel() ** 2, z[:, 10_000:-1].ravel() ** 2)[0, 1]) < 0.002
+        )
+    new["x"][7] = -1 if family == "normal" else 50
+    with pytest.raises(sl.ModelError, match=r"'y'.*row 7"):
+        sl.predict(fit, new)

@@ -1,0 +1,75 @@
+"""Draws an outcome of many rows with its arguments, and their checks, fused in a kernel."""
+
+from __future__ import annotations
+
+import threading
+
+import numpy as np
+
+from slicpy.arrays import Array, total, variable, variables_in
+from slicpy.arrays.arithmetic import where
+from slicpy.distributions import bulk
+from slicpy.distributions.law import Draws
+from slicpy.distributions.plain import Plain
+from slicpy.kernels import Kernel
+from slicpy.passes.sites import Site
+
+LEAST_ROWS, LEAST_VALUES = 5_000, 10_000_000  # to repay a call a draw, and the compilation
+
+
+def is_worth_compiling(site: Site, count: int) -> bool:
+    is_large = site.value.size >= LEAST_ROWS and site.value.size * count >= LEAST_VALUES
+    return is_large and site.given is None and bool(_varying(site))
+
+
+def _varying(site: Site) -> list[Array]:
+    """The arguments that differ by draw and by row."""
+    arrays = dict.fromkeys(operand.array for operand in site.law.operands())
+    return [array for array in arrays if not array.known and array.size >= LEAST_ROWS]
+
+
+class CompiledSite:
+    """A normal is drawn whole. Any other law gets its arguments, and draws as it always does."""
+
+    def __init__(self, site: Site) -> None:
+        self.site, law = site, site.law
+        self._noise = variable("noise", site.shape)
+        self._is_normal = isinstance(law, Plain) and law.name == "normal"
+        if self._is_normal:
+            location, scale = (operand.array for operand in law.operands())
+            values = location + scale * self._noise
+            valid = [abs(values) < np.inf, scale > 0]
+            self._outputs = [values, total(where(holds, 0.0, 1.0) for holds in valid)]
+        else:
+            self._outputs = _varying(site)
+        self._inputs = variables_in(self._outputs)
+        self._kernel, self._local = Kernel(self._inputs, self._outputs), threading.local()
+
+    def draw(self, draws: Draws, out: np.ndarray | None = None) -> np.ndarray:
+        site = self.site
+        out = np.empty((draws.count, *site.shape), site.value.dtype) if out is None else out
+        if self._is_normal:
+            faults = np.empty(draws.count)
+            self._run(draws, [out, faults])
+            if not faults.any():
+                return out
+        else:
+            results = [np.empty((draws.count, *one.shape), one.dtype) for one in self._outputs]
+            self._run(draws, results)
+            draws = Draws(draws.count, draws.rng, draws.values | dict(zip(self._outputs, results)))
+        out[...] = site.draw(draws)  # After a fault, this says what it is.
+        return out
+
+    def _run(self, draws: Draws, results: list[np.ndarray]) -> None:
+        if not hasattr(self._local, "instance"):
+            self._local.instance = self._kernel.instance()
+        instance = self._local.instance
+        for number in range(draws.count):
+            for leaf, buffer in zip(self._inputs, instance.inputs):
+                if leaf is self._noise:
+                    bulk.normal(draws.rng, buffer.shape, out=buffer)
+                else:
+                    buffer[...] = draws.values[leaf][number % len(draws.values[leaf])]
+            instance.run()
+            for result, output in zip(results, instance.outputs):
+                result[number] = output
