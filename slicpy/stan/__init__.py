@@ -5,6 +5,18 @@
 `draws` do the same for distributions, and `layout` joins and names it all.
 """
 
-from slicpy.stan.program import StanProgram, to_stan
+from __future__ import annotations
 
-__all__ = ["StanProgram", "to_stan"]
+from typing import TYPE_CHECKING
+
+from slicpy.language.model import Model, program_of
+
+if TYPE_CHECKING:
+    from slicpy.stan.program import StanProgram
+
+
+def to_stan(model: Model) -> StanProgram:
+    """The model as a Stan program with its data. Parameters are kept as they were written."""
+    from slicpy.stan.program import StanProgram
+
+    return StanProgram(program_of(model))

@@ -18,6 +18,7 @@ from slicpy.distributions import (
     Point,
     Truncated,
 )
+from slicpy.distributions.catalogue.vectors import sum_to_zero_normal
 from slicpy.distributions.law import all_of
 from slicpy.errors import ModelError
 from slicpy.stan import matrices, movement
@@ -28,13 +29,13 @@ from slicpy.stan.code import (
     Level,
     Span,
     call,
-    infix,
     number,
     of_whole,
     open_axes,
 )
-from slicpy.stan.laws import STANDARD_FORMS, Written, as_domain, leaves, stan_name
+from slicpy.stan.laws import Written, as_domain, leaves, stan_name
 from slicpy.stan.primitives import StandIns
+from slicpy.stan.samplers import COUNTS, sampler
 from slicpy.stan.sizes import Shape, Whole
 from slicpy.stan.values import Value, Variable, as_integer, as_real, local, shifted
 from slicpy.stan.writer import Writer, braced, pruned
@@ -43,33 +44,12 @@ TRIES, HALVINGS, ORDERED_TRIES = 20, 70, 100_000
 REACH = 60  # inversion looks between -sinh(REACH) and sinh(REACH)
 
 
-def _gamma_poisson(mean: Code, shape: Code) -> Code:
-    noise = call("gamma_rng", shape, shape)
-    return call("count_rng", infix(noise, "*", mean, Level.PRODUCT, Kind.REAL))
-
-
-# Counts are drawn as reals, since Stan's own draws stop with an error at a mean of 2^30.
-COUNTS: dict[str, Callable[..., Code]] = {
-    "poisson": lambda rate: call("count_rng", rate),
-    "poisson_log": lambda alpha: call("count_rng", call("exp", alpha)),
-    "neg_binomial": lambda alpha, beta: call("count_rng", call("gamma_rng", alpha, beta)),
-    "neg_binomial_2": _gamma_poisson,
-    "neg_binomial_2_log": lambda eta, phi: _gamma_poisson(call("exp", eta), phi),
-}
-SAMPLERS: dict[str, Callable[..., Code]] = {
-    **COUNTS,
-    "binomial_logit": lambda n, alpha: call("binomial_rng", n, call("inv_logit", alpha)),
-    "von_mises": lambda mu, kappa: call("wrapped_angle", call("von_mises_rng", mu, kappa)),
-    "sum_to_zero_normal": lambda size, sigma: call("sum_to_zero_normal_rng", size, sigma),
-}
-
-
 class Undrawable(ModelError):
     """Stan has no way to draw from a law."""
 
 
 def may_overflow(law: Law) -> bool:
-    return any(isinstance(one, Plain) and one.family.name in COUNTS for one in leaves(law))
+    return any(isinstance(one, Plain) and one.family.stan in COUNTS for one in leaves(law))
 
 
 def stored_dtype(law: Law) -> type:
@@ -138,10 +118,10 @@ def _event(
     else:
         dtype = int if code.kind in (Kind.INT, Kind.INTS) else float
         value = Value(event, dtype, lambda own: _all_of(code, own), False)
+        if code.kind is Kind.INTS or (dtype is float and target.dtype is not float):
+            value = w.copy(value, "draw")  # Converting it reads it more than once.
     value = value if target.dtype is float else as_integer(value)
     value = value if law.categories is None else shifted(as_integer(value), 1)
-    if event and code is not None and value.dtype is not target.dtype:
-        value = w.copy(value, "draw")
     w.emit(w.assignment(target, value, lambda own: (*index, *own)))
 
 
@@ -174,7 +154,7 @@ def _clipped(code: Code, law: Censored, values: StandIns) -> Code:
 def _plain(law: Plain, values: StandIns) -> Code | None:
     family, w = law.family, values.w
     name = stan_name(family)
-    if not (name or family.name == "sum_to_zero_normal"):
+    if not (name or family is sum_to_zero_normal):
         return None
     if any(argument is None for argument in law.arguments):
         raise Undrawable(f"{law.name} cannot be drawn from without its total, {family.total}.")
@@ -184,13 +164,13 @@ def _plain(law: Plain, values: StandIns) -> Code | None:
         else of_whole(values.length(one))
         for parameter, one in law.named.items()
     ]
-    if family.name in STANDARD_FORMS:
+    if name and not family.stan:
         codes = [number(0), number(1)]
-    code = SAMPLERS[family.name](*codes) if family.name in SAMPLERS else call(f"{name}_rng", *codes)
+    code = sampler(name or family.name, codes)
     rank = len(law.event_shape)
-    is_int = law.dtype is int and family.name not in COUNTS
+    is_int = law.dtype is int and name not in COUNTS
     code = replace(code, kind=((Kind.INT, Kind.INTS) if is_int else matrices.KINDS)[rank])
-    return code if law.categories is None else of_whole(code.as_whole() - 1)
+    return code if law.categories is None else of_whole(Whole.of(code.text) - 1)
 
 
 def _truncated(law: Truncated, values: StandIns) -> Code | None:

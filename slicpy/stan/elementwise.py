@@ -149,8 +149,9 @@ def _real_form(name: str, stan: str | None, arity: int) -> tuple[Form, bool]:
         return (VECTORISED | SCALAR)[name], name in VECTORISED
     if stan:
         return _function(stan), arity == 1 or stan in VECTORISED_PAIRS
-    if name in library.functions():
-        return _function(name), False
+    own = name.replace("_cdf", "_mass")  # Stan has rules of its own for names that end in _cdf
+    if own in library.functions():
+        return _function(own), False
     raise ModelError(f"Stan has nothing that computes {name}.")
 
 
@@ -179,8 +180,9 @@ def _mapped(
 
     is_operator = name in (*ON_SIZES, *TESTS, "divide", "where", "logical_not", "to_bool")
     cost = sum(operand.cost for operand in operands) + (OPERATOR if is_operator else FUNCTION)
-    widest = max(operands, key=lambda operand: operand.ndim).hint.removesuffix("_term")
-    hint = f"{widest}_term" if is_operator else f"{name}_{widest}"
+    widest = max(operands, key=lambda operand: (operand.ndim, operand.hint != "constant"))
+    stem = widest.hint.removesuffix("_term")
+    hint = f"{stem}_term" if is_operator else f"{name}_{stem}"
     known = all(operand.known for operand in operands)
     return Value(shape, dtype, at, known, cost, hint, origin=(name, tuple(operands)))
 

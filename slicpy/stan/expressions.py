@@ -28,7 +28,7 @@ from slicpy.model.expr import (
     Expr,
     sketch,
 )
-from slicpy.passes.labels import Coded, Contrasts, as_column
+from slicpy.passes.labels import MOVE_LABELS, Coded, Contrasts, as_column
 from slicpy.passes.resolve import Resolved
 from slicpy.stan import movement
 from slicpy.stan.code import LARGEST_INT
@@ -162,7 +162,7 @@ class Expressions:
     def declare(self, shape: Shape, declared: Any) -> None:
         lengths = declared if isinstance(declared, list | tuple) else [declared]
         for length, written in zip(shape, lengths):
-            if written is not None:
+            if written is not None and written is not ...:
                 self.w.sizes.unify(self.size(written), length)
 
     def length(self, length: int, hint: str) -> Whole:
@@ -184,6 +184,8 @@ class Expressions:
             return self.laws.method(node.op.name, args[0], self.array(args[1]))
         if node.op.name in ("levels", "contrasts", "labels"):
             return of_size(self._levels(typed))
+        if isinstance(typed, Coded) and node.op.name in MOVE_LABELS:
+            return self._as_data(typed, node.op.name)
         result = self._by_rule(args, kwargs)
         if result is None and all(map(is_known, operands)):
             result = self._on_data(operands)

@@ -81,9 +81,7 @@ def _indexed(
             x = _sliced(t, x, axis, item, typed)
             continue
         if isinstance(levels := levels_of(length), Contrasts):
-            baseline = (*x.shape[:axis], ONE, *x.shape[axis + 1 :])
-            zeros = movement.broadcast(t.w, literal(x.dtype(0)), baseline)
-            x, length = movement.concatenate(t.w, [zeros, x], axis), levels.whole
+            x, length = with_baseline(t, x, axis), levels.whole
         indices[axis] = _positions(t, item, typed, length, x.shape[axis])
 
     if not any(index.shape for index in indices.values()):
@@ -93,6 +91,13 @@ def _indexed(
     if not are_adjacent:
         x = movement.transpose(x, [*indices, *(a for a in range(x.ndim) if a not in indices)])
     return movement.gather(t.w, x, min(indices) if are_adjacent else 0, list(indices.values()))
+
+
+def with_baseline(t: Expressions, x: Value, axis: int) -> Value:
+    """With a zero before the contrasts on this axis."""
+    baseline = (*x.shape[:axis], ONE, *x.shape[axis + 1 :])
+    zeros = movement.broadcast(t.w, literal(x.dtype(0)), baseline)
+    return movement.concatenate(t.w, [zeros, x], axis)
 
 
 def _by_axis(

@@ -158,7 +158,8 @@ class Inputs:
         sizes = self.w.sizes
         lines, conversions, values, aliases = [], [], {}, {}
         # Scalars go first, since they may be sizes, and so are looked at last.
-        for entry in sorted(self.entries[::-1], key=lambda entry: not _shape_of(entry)):
+        in_order = sorted(self.entries, key=_has_axes)
+        for entry in reversed(in_order):
             is_int = entry.integers is not None and entry.integers.name in used
             variable = entry.integers if is_int else entry.reals
             if variable is None or not {variable.name, entry.either} & used:
@@ -179,8 +180,8 @@ class Inputs:
         return lines[::-1], conversions, dict(reversed(values.items())), aliases
 
 
-def _shape_of(entry: Entry) -> Shape:
-    return (entry.integers or entry.reals).shape  # type: ignore[union-attr]
+def _has_axes(entry: Entry) -> bool:
+    return any(variable.shape for variable in (entry.integers, entry.reals) if variable)
 
 
 def _checked(entry: Entry, is_int: bool) -> Any:

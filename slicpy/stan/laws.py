@@ -5,14 +5,13 @@ So truncation, censoring and mixtures reach Stan by the formulas that slicpy its
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from slicpy.arrays import Array, cast, variables_in
 from slicpy.arrays import arithmetic as ops
-from slicpy.arrays.array import Op, node
+from slicpy.arrays.array import node
 from slicpy.arrays.axes import broadcast_shapes
 from slicpy.distributions import Combination, Family, Law, Mixture, Plain, Requirement
 from slicpy.distributions.catalogue.real import flat
@@ -21,13 +20,15 @@ from slicpy.distributions.law import all_of
 from slicpy.distributions.links import log_of
 from slicpy.model.distribution import Distribution
 from slicpy.model.expr import REFERENCE, Expr
-from slicpy.stan.code import Code, Kind, conditional
+from slicpy.passes.labels import lacks_baseline
+from slicpy.stan.code import Code, conditional
+from slicpy.stan.functions import STAN_CALL, StanFamily, density_function, has_scalar_arguments
+from slicpy.stan.indexing import with_baseline
 from slicpy.stan.matrices import by_event
 from slicpy.stan.primitives import StandIns, beforehand
 from slicpy.stan.sizes import Shape
-from slicpy.stan.symbols import identifier
-from slicpy.stan.values import Value, as_integer, as_real, from_one, local
-from slicpy.stan.writer import Passage, Writer, braced, pruned
+from slicpy.stan.values import Value, as_integer, as_real, from_one
+from slicpy.stan.writer import Writer
 
 if TYPE_CHECKING:
     from slicpy.stan.expressions import Expressions
@@ -35,8 +36,6 @@ if TYPE_CHECKING:
 STANDARD_FORMS = {"std_lognormal": "lognormal"}  # Stan has these only with arguments 0 and 1
 OWN_TAILS = ("student_t",)  # Stan's distribution function reads better, and is as exact
 INVERSE_LINKS = ("expit", "exp", "softmax", "ndtr", "expm1", "negative", "subtract")
-
-STAN_DENSITY: Op = Op("stan_density", lambda *parts: parts[-1].node(parts[:-1]), NotImplemented)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +64,7 @@ class Density:
 
     def node(self, operands: Sequence[Array]) -> Array:
         shapes = [x.shape[: x.ndim - rank] for x, rank in zip(operands, self.ranks())]
-        return node(STAN_DENSITY, operands, (self,), broadcast_shapes(*shapes), float)
+        return node(STAN_CALL, operands, (self,), broadcast_shapes(*shapes), float)
 
     def operands(self, w: Writer, x: Value, *args: Value) -> list[tuple[Value, int]]:
         """The value and the arguments as the types that Stan wants, with their ranks."""
@@ -81,7 +80,7 @@ class Density:
         return list(zip([x, *typed], ranks))
 
     def arguments(self, codes: Sequence[Code]) -> list[object]:
-        return [0, 1] if self.family.name in STANDARD_FORMS else list(codes)
+        return [0, 1] if self.name == STANDARD_FORMS.get(self.family.name) else list(codes)
 
     def value(self, w: Writer, *operands: Value) -> Value:
         def form(x: Code, *args: Code) -> Code:
@@ -96,7 +95,8 @@ def as_domain(family: Family, parameter: str, value: Value) -> Value:
 
 
 def stan_name(family: Family) -> str | None:
-    return family.stan or STANDARD_FORMS.get(family.name)
+    is_standard = family.name in STANDARD_FORMS and not family.parameters
+    return family.stan or (STANDARD_FORMS[family.name] if is_standard else None)
 
 
 def density_of(law: Law) -> Density | None:
@@ -183,6 +183,8 @@ class Laws:
             if family.domains.get(parameter) is SIZE:
                 t.node = distribution
                 return values.axis(t.size(value))
+            if parameter == family.parameters[0] and lacks_baseline(family.name, t.typed[written]):
+                value = with_baseline(t, value, value.ndim - 1)
             return values.leaf(self._kept(t.array(value), stored_as, parameter))
 
         arguments = [lowered(arg, name) for arg, name in zip(args, family.parameters)]
@@ -221,53 +223,25 @@ class Laws:
 
     def _with_density(self, family: Family, arguments: Sequence[Any]) -> Family:
         """A copy of the record whose density is a Stan function, if there can be one."""
-        is_scalar = all(not one.rank and one is not SIZE for one in family.domains.values())
         if isinstance(family, Combination) or family is flat:
             return family
         if family not in self._families:
             law, name = family.law(*arguments), stan_name(family)
-            if not (name or (is_scalar and not law.event_shape)):
+            if not (name or (has_scalar_arguments(family) and not law.event_shape)):
                 return family
             suffix = "lpmf" if law.dtype is int else "lpdf"
             self._families[family] = self._copied(family, suffix)
         return self._families[family]
 
     def _copied(self, family: Family, suffix: str) -> Family:
-        name, copied = stan_name(family), copy.copy(family)
-        copied.logpdf = Density(family, name or self._function(family, suffix), suffix, bool(name))
+        name, copied = stan_name(family), StanFamily(family, self.t.inputs)
+        function = name or density_function(self.t.inputs, family, suffix)
+        copied.logpdf = Density(family, function, suffix, is_vectorised=bool(name))
         if name in OWN_TAILS:
             copied.logcdf, copied.logsf = Density(family, name, "lcdf"), None
         if family.link:
             copied.link = family.link._replace(family=self._copied(family.link.family, suffix))
         return copied
-
-    def _function(self, family: Family, suffix: str) -> str:
-        """Write a user's distribution as a Stan function, and give its name."""
-        w, values = self.w, StandIns(self.t.inputs)
-        names: list[str] = []
-        for parameter in (*family.parameters, "y"):
-            name = identifier(parameter)
-            while name in names:
-                name = f"{name.rstrip('_')}_{len(names)}"
-            names.append(name)
-        w.symbols.arguments.update(names)
-        *args, x = [values.leaf(local(Code(name, Kind.REAL))) for name in names]
-        if suffix == "lpmf":
-            x = values.leaf(local(Code(names[-1], Kind.INT), int))
-        law = family.law(*args)
-        valid = all_of([*(one.holds for one in law.requirements()), law.support.contains(x)])
-        with w.within([]) as body:
-            w.in_function = True
-            if (test := values(valid).at(())).text != "1":
-                w.emit(braced(f"if (!({test}))", ["return negative_infinity();"]))
-            w.emit([f"return {as_real(values(law.logpdf(x))).at(())};"])
-            w.in_function = False
-        mark = w.symbols.new(f"custom_{family.name}")
-        first = f"{'int' if suffix == 'lpmf' else 'real'} {names[-1]}"
-        header = ", ".join([first, *(f"real {name}" for name in names[:-1])])
-        lines = braced(f"real {mark}_{suffix}({header})", pruned(body))
-        w.functions.append(Passage(lines, frozenset([mark])))
-        return mark
 
 
 def _fits(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:

@@ -6,6 +6,7 @@ import functools
 import re
 from importlib.resources import files
 
+_HEAD = re.compile(r"^\w\S* (?:int )?(\w+)\(", re.MULTILINE)
 _CALL = re.compile(r"\b(\w+)\(")
 
 
@@ -14,7 +15,7 @@ def functions() -> dict[str, str]:
     """The source of each function. One may call those before it."""
     text = files(__package__).joinpath("library.stan").read_text(encoding="utf-8")
     sources = text.strip().split("\n\n")
-    return {re.findall(r"^\w+ (\w+)\(", source, re.MULTILINE)[0]: source for source in sources}
+    return {_HEAD.findall(source)[0]: source for source in sources}
 
 
 def called_by(text: str) -> dict[str, str]:

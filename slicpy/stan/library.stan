@@ -118,10 +118,10 @@ real log_gammaincc(real a, real x) {
 real log_betainc(real a, real b, real x, real y) {
   real log_front = a * log(x) + b * log(y) - lbeta(a, b) - log(a);
   if (x > a / (a + b)) {
-    return log1m(inc_beta(b, a, y));
+    return log1m_exp(beta_lcdf(y | b, a));
   }
   if (log_front > -100) {
-    return log(inc_beta(a, b, x));
+    return beta_lcdf(x | a, b);
   }
   real rest = 1;
   for (step in 1:30) {
@@ -132,7 +132,7 @@ real log_betainc(real a, real b, real x, real y) {
   return log_front - log(rest);
 }
 
-real log_beta_binomial_cdf(real x, real n, real a, real b) {
+real log_beta_binomial_mass(real x, real n, real a, real b) {
   real total = negative_infinity();
   real k = 0;
   while (k <= x) {
@@ -143,7 +143,7 @@ real log_beta_binomial_cdf(real x, real n, real a, real b) {
 }
 
 // In the thin tail, where Stan's form cancels, this integrates the density by the trapezoid rule.
-real log_skew_normal_cdf(real z, real alpha) {
+real log_skew_normal_mass(real z, real alpha) {
   if (z > 0 || (alpha <= 0 && z > -3)) {
     return log(Phi(z) - 2 * owens_t(z, alpha));
   }
@@ -159,7 +159,7 @@ real log_skew_normal_cdf(real z, real alpha) {
 }
 
 // The density, integrated from -pi to x by the tanh-sinh rule.
-real log_von_mises_cdf(real x, real kappa) {
+real log_von_mises_mass(real x, real kappa) {
   real width = pi() - abs(x);
   if (width <= 0) {
     return x > 0 ? 0 : negative_infinity();
@@ -205,11 +205,53 @@ vector sum_to_zero_normal_rng(int length, real sigma) {
   return x - mean(x);
 }
 
-// The same angle, from -pi to pi.
-real wrapped_angle(real x) {
+// A von Mises draw, from -pi to pi.
+real angle_rng(real mu, real kappa) {
+  real x = von_mises_rng(mu, kappa);
   return remainder(x + pi(), 2 * pi()) - pi();
 }
 
 int is_increasing(vector x) {
   return rows(x) < 2 || min(tail(x, rows(x) - 1) - head(x, rows(x) - 1)) > 0;
+}
+
+// A category from 1, by its value on the latent scale.
+int ordinal_rng(real eta, vector cutpoints, int is_probit) {
+  real latent = is_probit ? normal_rng(eta, 1) : logistic_rng(eta, 1);
+  int category = 1;
+  for (k in 1:rows(cutpoints)) {
+    category += latent > cutpoints[k];
+  }
+  return category;
+}
+
+// A multinomial draw, also of no trials.
+array[] int counts_rng(vector theta, int trials) {
+  array[rows(theta)] int counts;
+  int left = trials;
+  for (k in 1:rows(theta)) {
+    counts[k] = left > 0 ? binomial_rng(left, fmin(theta[k] / sum(theta[k:]), 1)) : 0;
+    left -= counts[k];
+  }
+  return counts;
+}
+
+array[] int dirichlet_counts_rng(vector alpha, int trials) {
+  vector[rows(alpha)] theta = dirichlet_rng(alpha);
+  return counts_rng(theta, trials);
+}
+
+// The Cholesky factor of an LKJ draw, from independent partial correlations.
+matrix lkj_factor_rng(int length, real eta) {
+  matrix[length, length] L = rep_matrix(0, length, length);
+  for (i in 1:length) {
+    real rest = 1;
+    for (j in 1:(i - 1)) {
+      real shape = eta + 0.5 * (length - 1 - j);
+      L[i, j] = (2 * beta_rng(shape, shape) - 1) * sqrt(rest);
+      rest -= square(L[i, j]);
+    }
+    L[i, i] = sqrt(rest);
+  }
+  return L;
 }

@@ -54,7 +54,7 @@ def broadcast(w: Writer, value: Value, shape: Shape) -> Value:
     added = len(shape) - value.ndim
     joint = w.sizes.broadcast([shape, value.shape])
     picks = [
-        axis if w.sizes.same(length, joint[axis]) else ONE
+        ONE if w.sizes.is_stretched(length, joint[axis]) else axis
         for axis, length in enumerate(value.shape, added)
     ]
     return select(value, joint, picks)  # type: ignore[arg-type]
@@ -149,6 +149,7 @@ def window(value: Value, axis: int, skipped: Whole, length: Whole, step: int = 1
 def gather(w: Writer, value: Value, axis: int, positions: Sequence[Value]) -> Value:
     """Index neighbouring axes, from `axis` on, by positions that count from 1."""
     middle = w.sizes.broadcast([one.shape for one in positions])
+    positions = [w.store(one) if one.known and one.cost else one for one in positions]
     indices = [broadcast(w, w.vectorised(one), middle) for one in positions]
     end = axis + len(middle)
 

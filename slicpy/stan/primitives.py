@@ -225,5 +225,5 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "log_abs_det": lambda s, node, a: matrices.applied(s.w, "log_determinant", a, 2, ()),
     "scan": _scan,
     "item": lambda s, node, results: results[node.attrs[0]],
-    "stan_density": lambda s, node, *operands: node.attrs[0].value(s.w, *operands),
+    "stan_call": lambda s, node, *operands: node.attrs[0].value(s.w, *operands),
 }

@@ -1,4 +1,4 @@
-"""`sl.to_stan`, and what it returns."""
+"""What `sl.to_stan` returns."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from slicpy.errors import ModelError
-from slicpy.language.model import Model, program_of
+from slicpy.model.program import Program
 from slicpy.passes.density import as_written, parameter_values
 from slicpy.stan.inputs import as_json
 from slicpy.stan.layout import assembled
@@ -30,7 +30,8 @@ class StanProgram:
         labels: For each size in `data` that counts levels, their labels in Stan's order.
     """
 
-    def __init__(self, export: Export) -> None:
+    def __init__(self, program: Program) -> None:
+        export = Export(program).run()
         text = assembled(export)
         self.code, self.data, self.names = text.code, text.data, text.names
         self.labels: dict[str, list[Any]] = {}
@@ -87,8 +88,3 @@ class StanProgram:
             (path / f"{name}.json").write_text(json.dumps(document) + "\n", encoding="utf-8")
         (path / "model.stan").write_text(self.code, encoding="utf-8")
         return path / "model.stan"
-
-
-def to_stan(model: Model) -> StanProgram:
-    """The model as a Stan program with its data. Parameters are kept as they were written."""
-    return StanProgram(Export(program_of(model)).run())

@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 from slicpy.arrays import arithmetic as ops
 from slicpy.arrays.axes import normal_axes, normal_axis
+from slicpy.arrays.composites.selecting import LONGEST_RANKED
 from slicpy.arrays.elementwise import Elementwise
 from slicpy.arrays.functions import ELEMENTWISE
 from slicpy.stan import indexing, matrices, movement
 from slicpy.stan.code import Code, Index, Kind, call, of_whole, single
 from slicpy.stan.elementwise import by_name, cast, elementwise
 from slicpy.stan.sizes import Whole, product
-from slicpy.stan.values import Value, as_real, literal, of_size
+from slicpy.stan.values import Value, as_real, from_zero, literal, of_size
 
 if TYPE_CHECKING:
     from slicpy.stan.expressions import Expressions
@@ -222,6 +223,24 @@ def _percentile(t: Expressions, a: Any, q: Any, axis: Any = None) -> Value:
     return _quantile(t, a, elementwise(t.w, ops.divide, t.array(q), literal(100)), axis)
 
 
+def _searchsorted(t: Expressions, a: Any, v: Any, side: str = "left") -> Value:
+    points = t.array(v)
+    if points.known and t.array(a).known:
+        raise NoRule
+    precedes = ops.less if side == "left" else ops.less_equal
+    passed = elementwise(t.w, precedes, t.array(a), movement.with_unit_axis(points, points.ndim))
+    return matrices.reduced(t.w, "sum", passed, [points.ndim])
+
+
+def _argsort(t: Expressions, a: Any) -> Value:
+    """Stan's order of ties is not NumPy's, so this is only for real random variables."""
+    x = t.array(a)
+    if x.known or x.dtype is not float or t.w.sizes.value(x.shape[-1]) <= LONGEST_RANKED:
+        raise NoRule
+    form = partial(call, "sort_indices_asc", kind=Kind.INTS)
+    return from_zero(matrices.by_event(t.w, form, [(x, 1)], x.shape[-1:], "order", int))
+
+
 def _matmul(t: Expressions, a: Any, b: Any) -> Value:
     x, y = t.array(a), t.array(b)
     if not (x.ndim and y.ndim) or (t.node.op.name == "dot" and y.ndim > 2):
@@ -305,6 +324,8 @@ RULES: dict[str, Rule] = {
     "diff": _diff,
     "cumsum": _vectorwise("cumulative_sum", None),
     "sort": _vectorwise("sort_asc", -1),
+    "argsort": _argsort,
+    "searchsorted": _searchsorted,
     "softmax": _vectorwise("softmax", -1),
     "log_softmax": _vectorwise("log_softmax", -1),
     "matmul": _matmul,
@@ -313,7 +334,6 @@ RULES: dict[str, Rule] = {
     "solve": lambda t, a, b: matrices.solve(t.w, t.array(a), t.array(b)),
     "solve_triangular": _solve_triangular,
     "inv": lambda t, a: _square(t, "inverse", a, 2),
-    "det": lambda t, a: _square(t, "determinant", a, 0),
     "trace": _of_matrix("trace", 0),
     "diagonal": _of_matrix("diagonal", 1),
     "diag": _diag,

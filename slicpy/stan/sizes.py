@@ -123,6 +123,10 @@ class Sizes:
     def same(self, a: Whole, b: Whole) -> bool:
         return a == b or self.simplest(a - b).constant == 0
 
+    def is_stretched(self, length: Whole, joint: Whole) -> bool:
+        """Whether broadcasting repeats an axis, which it may do for other data if that is 1."""
+        return self.value(length) != self.value(joint) or self.simplest(length) == ONE != joint
+
     def unify(self, a: Whole, b: Whole) -> Whole:
         """Record that two lengths are equal in any data."""
         difference = self.simplest(a - b)

@@ -237,6 +237,8 @@ class Export:
             self._generate(site)
             return
         self._scored[name] = x
+        if self.program[name].is_input:  # Its slices have the densities.
+            return
         with self._in_model():
             written = self._written(site)
             _fit(written, x)

@@ -18,7 +18,15 @@ _RESERVED = """
     sum_to_zero_vector target then transformed true tuple typedef unit_vector until upper var
     vector void while
 """
-RESERVED = frozenset(_RESERVED.split())
+_RESERVED_IN_CPP = """
+    alignas alignof and and_eq asm bitand bitor bool case catch char char16_t char32_t class compl
+    const const_cast constexpr decltype default delete do double dynamic_cast enum explicit float
+    friend fvar goto inline long mutable namespace new noexcept not not_eq nullptr operator or or_eq
+    private protected public register reinterpret_cast short signed sizeof static_assert
+    static_cast switch template this thread_local throw try typeid typename union unsigned using
+    virtual volatile wchar_t xor xor_eq
+"""
+RESERVED = frozenset((_RESERVED + _RESERVED_IN_CPP).split())
 
 
 def _spelt(character: str) -> str:

@@ -38,10 +38,10 @@ def pointwise(written: Written, x: Value, gaps: Value | None) -> Value:
     return values(terms if gaps is None else ops.where(values.leaf(gaps), 0.0, terms))
 
 
-def add_sum(w: Writer, terms: Value, operator: str = "+=") -> None:
+def add_sum(w: Writer, terms: Value) -> None:
     def statement(index: Index) -> str:
         code = as_real(terms).full(index)
-        return f"target {operator} {code if code.is_scalar else call('sum', code)};"
+        return f"target += {code if code.is_scalar else call('sum', code)};"
 
     w.emit(w.each(terms.shape, statement))
 
@@ -68,16 +68,15 @@ def add_density(written: Written, x: Value, gaps: Value | None) -> None:
     if isinstance(law, Truncated) and not _is_constant(written, law):
         mass = written.values(law.log_normaliser())
         own = (ONE,) * (x.ndim - mass.ndim) + mass.shape
-        count = product(n for n, m in zip(x.shape, own) if not w.sizes.same(n, m))
-        add_sum(
-            w, mass if count == ONE else elementwise(w, ops.multiply, of_size(count), mass), "-="
-        )
+        count = product(n for n, m in zip(x.shape, own) if w.sizes.is_stretched(m, n))
+        term = elementwise(w, ops.multiply, of_size(count * -1), mass)
+        add_sum(w, elementwise(w, ops.negative, mass) if count == ONE else term)
 
 
 def _is_constant(written: Written, law: Truncated) -> bool:
     """Whether the mass between the bounds is the same in every draw."""
-    mass = law.log_normaliser()
-    return mass.known or all(written.values(array).known for array, _ in law.operands())
+    is_known = all(written.values(array).known for array, _ in law.operands())
+    return is_known or law.log_normaliser().known
 
 
 def _tilde(w: Writer, density: Density, operands: list[tuple[Value, int]]) -> None:

@@ -74,6 +74,15 @@ class Writer:
         finally:
             self.scope, self._depth = before
 
+    @contextmanager
+    def function(self) -> Iterator[None]:
+        """A function cannot read the program's data."""
+        self.in_function = True
+        try:
+            yield
+        finally:
+            self.in_function = False
+
     def counters(self, count: int) -> tuple[Whole, ...]:
         """The variables of the next loops."""
         while len(self._counters) < self._depth + count:
@@ -120,7 +129,8 @@ class Writer:
                 return f"{place} = to_array_1d({code});"
             return f"{place} = {transposed(code) if place.kind is Kind.ROW else code};"
 
-        return self.each(value.shape, statement)
+        is_table_of_ints = target.dtype is not float and len(target.shape) > 1
+        return self.each(value.shape, statement, most=0 if is_table_of_ints else 2)
 
     def definition(self, target: Variable, value: Value) -> list[str]:
         return declared(target, self.assignment(target, value))

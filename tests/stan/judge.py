@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import slicpy as sl
-from slicpy.arrays import evaluate
+from slicpy.arrays import evaluate, variables_in
+from slicpy.inference.quantities import Quantities
 from slicpy.language.model import program_of
 from slicpy.passes.density import as_written, barriers, terms
 from slicpy.passes.resolve import resolve
@@ -54,3 +55,31 @@ def quantities(stan, draws=1, theta=None):
     theta = np.full(stan.n_unconstrained, 0.3) if theta is None else theta
     options = {"adapt_engaged": False, "step_size": 1e-300, "max_depth": 1, "refresh": 0}
     return stan.sample(chains=1, warmup=0, samples=draws, inits=theta, **options)
+
+
+def assert_same_quantities(model, program, stan):
+    """Stan's named values and pointwise likelihoods are ours, and its predictions exist."""
+    resolved = resolve(program_of(model))
+    space = as_written(resolved)
+    theta = np.random.default_rng(2).uniform(-1, 1, space.dim)
+    values = dict(zip(space.values, evaluate(list(space.values.values()), {space.position: theta})))
+    point = {site.name: values[site.value] for site in space.sites}
+    outputs = quantities(stan, theta=stan.unconstrain(program.inits(point)))
+    stored = {name: value[None] for name, value in point.items()}
+    ours = Quantities(resolved, stored, 1, np.random.SeedSequence(1))
+    for name, array in ours.arrays.items():
+        is_drawn = any(leaf not in values for leaf in variables_in([array]))
+        if array.known or not array.size or name in resolved.factors:
+            continue
+        assert program.names.get(name) in outputs, f"{program.code}\n{name} is missing"
+        found = outputs[program.names[name]][0]
+        assert found.shape == array.shape and not np.isnan(found).any(), (program.code, name)
+        if not is_drawn:
+            expected = ours.compute([array])[0][0]
+            np.testing.assert_allclose(found, expected, 1e-7, 1e-9, err_msg=program.code + name)
+
+
+def check(model, **options):
+    program, stan = assert_same_density(model, **options)
+    assert_same_quantities(model, program, stan)
+    return program
