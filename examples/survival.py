@@ -23,3 +23,6 @@ with sl.Model() as m:
 
 fit = sl.sample(m(data("survival", "kidney")), seed=1)
 print(fit.summary(["shape", "b_age", "hazard_ratio_female", "frailty_sd"]))
+
+new_patients = sl.predict(fit, {"id": [101, 102], "age": [45, 45], "sex": [1, 2]}, seed=1)
+print("Median days to infection, man and woman:", np.median(new_patients["time"], (0, 1)).round())

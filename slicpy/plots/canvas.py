@@ -36,7 +36,7 @@ def drawing() -> Iterator[Any]:
             f"Plots need arviz-plots and matplotlib, which did not load ({error}). Install them: "
             'pip install arviz-plots "matplotlib<3.11"'
         ) from error
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="arviz")  # Its advice is on options of its own.
         yield arviz_plots
 

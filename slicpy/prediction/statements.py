@@ -78,7 +78,10 @@ class Carried:
         for name, column in (request.columns or {}).items():
             if name not in program.statements or name in program.intervened:
                 continue
-            is_data = name in program.values and survey.has_rows(survey.forms[name])
+            can_be_given = name in program.values or name in survey.resolved.sites
+            is_data = can_be_given and survey.has_rows(survey.forms[name])
+            if request.scores and name not in program.values:
+                continue
             if is_data and (request.scores or name not in survey.outcomes):
                 raw[name] = column
         for name, value in request.settings.items():

@@ -170,3 +170,21 @@ def test_a_hazard_with_a_raw_covariate_starts_safely(seed):
     fit = fitted(m(age=age, time=time), seed=seed)
     for name, value in zip(["shape", "a", "b"], best):
         assert abs(fit[name].mean(axis=1) - value).max() < 0.3 * fit[name].std()
+
+
+@pytest.mark.parametrize(
+    "censor",
+    [
+        lambda law, time, died: sl.censored(law, upper=np.where(died, np.inf, time)),
+        lambda law, time, died: sl.interval_censored(law, np.where(died, time, np.inf)),
+    ],
+)
+def test_new_lifetimes_are_not_censored_by_the_old_ones(censor):
+    with sl.Model() as m:
+        m.rate = ~sl.gamma(2, 1)
+        m.time = ~censor(sl.exponential(m.rate * m.dose), m.time, m.died)
+    model = m({"time": [1.0, 2, 3, 3], "died": [True, True, False, False], "dose": np.ones(4)})
+    new = sl.predict(fitted(model), {"dose": [1.0, 2.0]}, seed=1)["time"]
+    # The rate is gamma(4, 10), so a new time is Lomax.
+    assert (new > 5).mean((0, 1)) == pytest.approx([1.5**-4, 2.0**-4], abs=0.025)
+    assert (sl.simulate(model, 4000, seed=1)["time"] > 5).mean() == pytest.approx(1 / 36, abs=0.01)
