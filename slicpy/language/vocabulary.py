@@ -166,7 +166,7 @@ def softplus(x: Any) -> Any:
 
 
 @_computed
-def solve_triangular(a: Any, b: Any, lower: bool = True) -> Any:
+def solve_triangular(a: Any, b: Any, lower: bool = True, *, trans: Any = 0) -> Any:
     """The `x` with `a @ x = b`, where only one triangle of `a` is read."""
 
 
@@ -176,32 +176,32 @@ def take(a: Any, indices: Any, axis: int | None = None) -> Any:
 
 
 @_traced
-def array(items: Any) -> Any:
+def array(a: Any, dtype: Any = None) -> Any:
     """A traced array, from a plain array or from nested lists that hold traced values."""
 
 
 @_traced
-def eye(n: Any) -> Any:
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
     """The identity matrix of a traced size."""
 
 
 @_traced
-def zeros(shape: Any) -> Any:
+def zeros(shape: Any, dtype: Any = float) -> Any:
     """Zeros of a traced shape."""
 
 
 @_traced
-def ones(shape: Any) -> Any:
+def ones(shape: Any, dtype: Any = float) -> Any:
     """Ones of a traced shape."""
 
 
 @_traced
-def full(shape: Any, fill_value: Any) -> Any:
+def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
     """One value, repeated to a traced shape."""
 
 
 @_traced
-def arange(start: Any, stop: Any = None, step: Any = 1) -> Any:
+def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
     """As `np.arange`, to a traced size. A single argument is the stop."""
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from slicpy.errors import ModelError
@@ -13,6 +13,8 @@ LIKELIHOOD, PREDICTION = "_likelihood", "_prediction"
 
 
 class Activity(StrEnum):
+    """The part that a name plays, as `sl.activity` gives it. It equals its own text."""
+
     DATA = "data"
     TRANSFORMED_DATA = "transformed data"
     PARAMETER = "parameter"
@@ -39,13 +41,17 @@ class Classification:
 
 
 @remembered
-def outcomes(program: Program) -> tuple[str, ...]:
-    """The `~` on which no other `~` depends, and those that can only be observed."""
-
+def _has_dependants(program: Program) -> dict[str, bool]:
     def reaches_a_term(statement: Statement, readers: dict[str, bool]) -> bool:
         return any(found or program[n].distribution is not None for n, found in readers.items())
 
-    has_dependants = reverse(program, reaches_a_term)
+    return reverse(program, reaches_a_term)
+
+
+@remembered
+def outcomes(program: Program) -> tuple[str, ...]:
+    """The `~` on which no other `~` depends, and those that can only be observed."""
+    has_dependants = _has_dependants(program)
     return tuple(
         name
         for name, s in program.statements.items()
@@ -85,7 +91,6 @@ def classify(program: Program) -> Classification:
 
     feeding = [name for name, found in reverse(program, passes_on).items() if found]
     needed = {source for name in feeding for source in program[name].reads}
-    observed = _observed(program, conditioned)
 
     activity = {}
     for name, statement in program.statements.items():
@@ -97,28 +102,45 @@ def classify(program: Program) -> Classification:
             activity[name] = Activity.TRANSFORMED_PARAMETER if is_computed else Activity.PARAMETER
         else:
             activity[name] = Activity.GENERATED_QUANTITY
+    classes = Classification(activity, *map(frozenset, (varying, conditioned, (), needed)))
+    observed = _observed(program, classes)
     for name in [name for name in program.statements if name in observed]:
         for added in (program[name].variable + LIKELIHOOD, program[name].variable + PREDICTION):
             if added in program.statements:
                 message = f"an observed '{name}' adds a quantity of this name. Rename yours."
                 raise ModelError(message, added, program[added].position)
             activity[added] = Activity.GENERATED_QUANTITY
-    return Classification(activity, *map(frozenset, (varying, conditioned, observed, needed)))
+    return replace(classes, observed=observed)
 
 
-def _observed(program: Program, conditioned: set[str]) -> set[str]:
-    """Outcomes, and mediators: those that came from a table, or take their shape from its rows."""
-    found = conditioned & {*outcomes(program), *program.from_table}
-    lengths = {program.values[name].values.shape[:1] for name in found if name in program.values}
-    for name in conditioned - found:
-        distribution = program[name].distribution
-        assert distribution is not None
-        has_rows = program.values[name].values.shape[:1] in lengths - {()}
-        if has_rows and "n" not in distribution.arguments()[1]:
-            found.add(name)
-    return {name for name in found if not (program[name].within and _is_fixed(program[name]))}
+def _observed(program: Program, classes: Classification) -> frozenset[str]:
+    """Outcomes, and mediators: the other `~` whose values are data that vary by row."""
+    own = {name for name in outcomes(program) if not _is_passed_in(program, name)}
+    found = classes.conditioned & own
+    lengths = {program.values[name].values.shape[:1] for name in found & program.values.keys()}
+    candidates = [n for n in classes.conditioned - found if _may_be_data(program, n, lengths)]
+    if not candidates:
+        return found
+    from slicpy.passes.mediators import with_rows  # It resolves, which needs a classification.
+
+    return found | with_rows(program, replace(classes, observed=found), candidates)
 
 
-def _is_fixed(statement: Statement) -> bool:
-    """Whether the block itself pinned it, as in `~effects(scale=1.0)`."""
-    return statement.value is not None and not statement.value_reads
+def _is_passed_in(program: Program, name: str) -> bool:
+    """Whether a submodel's keyword may have pinned it, as in `~effects(scale=m.known)`."""
+    statement = program[name]
+    return bool(statement.within) and statement.value is not None and _has_dependants(program)[name]
+
+
+def _may_be_data(program: Program, name: str, lengths: set[tuple[int, ...]]) -> bool:
+    """Not if it is one number, or if its keyword came beside a table or meets a size of its own."""
+    statement = program[name]
+    if name not in program.values:
+        sources = [program.values.get(source) for source in statement.value_reads]
+        return any(column is None or column.values.ndim for column in sources)
+    rows = program.values[name].values.shape[:1]
+    if name in program.from_table or name in (program.columns or ()) or has_gaps(program, name):
+        return bool(rows)
+    assert statement.distribution is not None
+    is_sized = "n" in statement.distribution.arguments()[1]
+    return program.columns is None and not is_sized and rows in lengths - {()}
