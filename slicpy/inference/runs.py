@@ -28,6 +28,7 @@ class Chain(NamedTuple):
     parameters: dict[str, np.ndarray]
     stats: dict[str, np.ndarray]
     info: dict[str, Any]
+    log_mass: float
 
 
 class _Started:
@@ -63,8 +64,9 @@ class _Started:
             "warmup": result.warmup_iterations,
             "warmup_gradients": result.warmup_gradients,
             "metric": result.metric,
+            "restarted": False,
         }
-        return Chain(len(result.positions), parameters, result.stats, info)
+        return Chain(len(result.positions), parameters, result.stats, info, result.log_mass)
 
 
 def run_here(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from concurrent.futures import Executor
 from numbers import Integral
@@ -16,6 +17,7 @@ from slicpy.inference.fit import Fit
 from slicpy.inference.memory import check_fits
 from slicpy.inference.runs import Chain, run_here, run_on
 from slicpy.inference.starts import Init
+from slicpy.inference.strays import with_strays_restarted
 from slicpy.language.model import Model, program_of
 from slicpy.model.program import Program
 from slicpy.native.blas import one_thread
@@ -149,10 +151,11 @@ def _by_nuts(
     _check_memory(resolved, shape)
     generated_seed, *chain_seeds = seed.spawn(chains + 1)
     seeds = [chain_seed.spawn(2) for chain_seed in chain_seeds]
-    if executor is None:
-        results, interrupted = run_here(resolved, settings, draws, seeds, init, progress)
-    else:
-        results, interrupted = run_on(executor, resolved, settings, draws, seeds, init, progress)
+    place = run_here if executor is None else functools.partial(run_on, executor)
+    run = functools.partial(place, resolved, settings, draws, progress=progress)
+    results, interrupted = run(seeds, init)
+    if init is None and settings.warmup is None and not interrupted:
+        results, interrupted = with_strays_restarted(results, chain_seeds, run)
 
     kept, length = _largest_block([result.length if result else 0 for result in results])
     if not length:

@@ -25,6 +25,14 @@ class ChainResult:
     adaptation: Adaptation
 
     @property
+    def log_mass(self) -> float:
+        """Roughly the log of the probability where this chain ran, up to a constant."""
+        metric = self.adaptation.metric
+        stretches = np.ones(1) if metric.variances is None else np.sqrt(metric.variances)
+        height = self.stats["lp"].mean() if len(self.positions) else -np.inf
+        return float(height + np.log(metric.scales).sum() + np.log(stretches).sum())
+
+    @property
     def metric(self) -> str:
         """The kind of metric used: "diagonal", "dense" or "low_rank"."""
         return self.adaptation.metric.kind

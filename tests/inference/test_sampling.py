@@ -78,10 +78,9 @@ def test_a_gap_in_an_autoregression_is_informed_from_both_sides():
         whole.y = ~sl.normal(np.concatenate([[0.0], whole.y[:-1]]), 1)
     with sl.Model() as sliced:
         sliced.y[1:] = ~sl.normal(sliced.y[:-1], 1)
-    gap = fit_of(whole(y=gappy), draws=5000)["y"][..., 1]
-    assert (gap.mean(), gap.std()) == pytest.approx((3, 0.5**0.5), abs=0.03)
-    with pytest.raises(sl.ModelError, match="one ~ on the whole"):
-        sliced(y=gappy)
+    for model in (whole, sliced):
+        gap = fit_of(model(y=gappy), draws=5000)["y"][..., 1]
+        assert (gap.mean(), gap.std()) == pytest.approx((3, 0.5**0.5), abs=0.03)
 
 
 def test_a_masked_count_is_an_integer():
@@ -176,6 +175,21 @@ def test_chains_that_disagree_are_named():
     with pytest.warns(sl.ConvergenceWarning, match="R-hat is high for sign") as caught:
         fit_of(m(y=[25, 0]), init=lambda chain: {"sign": (-1) ** chain * 5})
     assert "fine" not in str(caught[0].message)
+
+
+def test_a_chain_in_a_negligible_mode_is_restarted_but_a_real_mode_is_not_hidden():
+    def two_modes(log_odds):
+        with sl.Model() as m:
+            m.x = ~sl.flat()
+            left, right = sl.normal(-1, 0.001).logpdf(m.x), sl.normal(1, 0.001).logpdf(m.x)
+            m.modes = ~sl.factor(np.logaddexp(left, right + log_odds))
+        return fit_of(m, chains=8)
+
+    lopsided = two_modes(100)
+    assert any(lopsided.info["restarted"])
+    assert lopsided["x"].min() > 0.99
+    with pytest.warns(sl.ConvergenceWarning, match="R-hat"):
+        assert not any(two_modes(3).info["restarted"])
 
 
 def test_divergences_are_counted_and_warned_of():
