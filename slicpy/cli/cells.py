@@ -27,12 +27,17 @@ def _number_pattern(mark: str, thousands: str) -> re.Pattern[str]:
 NUMBER = {name: _number_pattern(*marks) for name, marks in _MARKS.items()}
 # Such as "$12", "5%", "<0.1", "(3.2)", "12 kg" and 01/02/2024: neither a number nor surely a label.
 _NEAR_NUMBER = re.compile(
-    r"""([^\w\s]{0,3}|[A-Z]{3}\s)\s?\d[\d\s.,:/'\u2019-]*+([^\w\s]{0,2}|(?<=\s)\S{1,4})
-    |\d+[.,]\d+\S{1,4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9}\ \d\d?,\ \d{4}""",
+    r"""([^\w\s]{0,3}|[A-Z]{3}\s)\s?\d[\d\s.,:/'\u2019]*+([^\w\s]{0,2}|(?<=\s)\S{1,4})
+    |\d+[.,]\d+\S{1,4}
+    |\d\d?[ -]\w{1,9}[ -]\d{2,4}|\d{4}-\d\d?-\d\d?.*|[A-Za-z]{3,9}\ \d\d?,\ \d{4}""",
     re.X,
 )
 _PADDED = re.compile(r"0\d+|\d{19,}")  # an id that a number would not keep
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
+
+
+def _trimmed(text: str) -> str:
+    return text.strip().strip("\0\u200b\u200e\u200f\ufeff ")
 
 
 class Unclear(Exception):
@@ -48,7 +53,7 @@ class Cells:
 
     def __init__(self, cells: Sequence[str]) -> None:
         self.codes, distinct = pd.factorize(np.array(cells, object))
-        self.texts: list[str] = [unicodedata.normalize("NFC", text.strip()) for text in distinct]
+        self.texts: list[str] = [unicodedata.normalize("NFC", _trimmed(text)) for text in distinct]
 
     @cached_property
     def _present(self) -> list[str]:
@@ -113,9 +118,10 @@ class Cells:
         """A stray word or unit among numbers must not turn them all into categories."""
         present = self._present
         best = min(([t for t in present if not NUMBER[m].fullmatch(t)] for m in marks), key=len)
-        words = {t for t in best if not _NEAR_NUMBER.fullmatch(t)}
-        numbers_are_rare = 2 * len(words) > len(present)
-        if numbers_are_rare and not as_numbers:
+        words = {text for text in best if not _NEAR_NUMBER.fullmatch(text)}
+        is_word = np.array([text in words for text in self.texts])
+        words_prevail = 2 * len(words) > len(present) and is_word[self.codes].mean() > 0.5
+        if words and not as_numbers and (words_prevail or len(best) == len(present)):
             return
         if any(number.fullmatch(best[0]) for number in NUMBER.values()):
             raise self._unclear(

@@ -55,9 +55,10 @@ def sample(options: Namespace) -> None:
     sizes = {"draws": options.draws, "chains": options.chains}
     fit = sl.sample(model, method, **sizes, seed=options.seed, progress=not options.quiet)
     _save(fit, options)
+    if fit.complete or not options.output:
+        _report_summary(fit, options)
     if not fit.complete:
         raise KeyboardInterrupt
-    _report_summary(fit, options)
 
 
 def _method(options: Namespace) -> Any:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from slicpy.cli.cells import Cells, Unclear
+from slicpy.cli.cells import MISSING, Cells, Unclear
 from slicpy.cli.delimited import split
 from slicpy.errors import FileError, listing, suggestion
 from slicpy.model.columns import as_identifier
@@ -151,6 +151,8 @@ class Reader:
             self._check_distinct([name for name, _ in pairs], file)
             return dict(pairs)
 
+        if not text.strip():
+            raise FileError(f"{file} is empty.")
         try:
             document = json.loads(text, object_pairs_hook=distinct)
         except json.JSONDecodeError as error:
@@ -189,9 +191,10 @@ class Reader:
 
         cells = Cells(["" if item is None else str(item) for item in flat])
         typed = self._typed(name, cells, ["point"], place)
-        if typed.dtype.kind in "if" and not _is_among(name, self.numbers):
+        quoted = [text for text in texts if not MISSING.fullmatch(text)]
+        if quoted and typed.dtype.kind in "if" and not _is_among(name, self.numbers):
             raise FileError(
-                f"{file}: '{name}' has numbers in quotes, such as {texts[0]!r}. Say which they "
+                f"{file}: '{name}' has numbers in quotes, such as {quoted[0]!r}. Say which they "
                 f"are: --numbers {name!r} or --labels {name!r}."
             )
         return typed.reshape(items.shape)

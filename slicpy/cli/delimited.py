@@ -91,10 +91,19 @@ def _rows(
     lines: Iterator[str], separator: str, start: int, file: str
 ) -> Iterator[tuple[int, list[str]]]:
     """The rows that hold anything, each with its first line's number."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    has_ended = False
+
+    def source() -> Iterator[str]:
+        nonlocal has_ended
+        yield from lines
+        has_ended = True
+
+    reader = csv.reader(source(), delimiter=separator, skipinitialspace=True)
     line = start + 1
     try:
         for row in reader:
+            if has_ended:  # The reader's strict mode would also refuse a space after a quote.
+                raise csv.Error("a cell runs to the end of the file")
             if "".join(row).strip():
                 yield line, row
             line = start + reader.line_num + 1

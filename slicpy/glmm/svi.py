@@ -24,6 +24,7 @@ from slicpy.glmm.samplers import effect_samplers
 from slicpy.glmm.schedule import Report, Schedule
 from slicpy.inference.chains import QUIET_SECONDS
 from slicpy.inference.fit import Fit
+from slicpy.inference.memory import check_fits
 from slicpy.inference.sampling import positive_count
 from slicpy.passes.resolve import Resolved
 
@@ -66,12 +67,14 @@ class SVI:
         except NotAGlmm as obstacle:
             message = f"sl.SVI() fits only GLMMs, but {obstacle.message} Use sl.NUTS()."
             raise NotAGlmm(message, obstacle.name, obstacle.position) from None
+        count = shape[0] * shape[1]
+        check_fits(24 * count * glmm.space.dim, f"Keeping {count:,} draws", "Take fewer draws.")
         generated_seed, own_seed = seed.spawn(2)
         rng = np.random.default_rng(own_seed)
         run = self._corrected if self.correct else self._uncorrected
         try:
             with _status(progress) as report, np.errstate(all="ignore"):
-                stored, info = run(glmm, shape[0] * shape[1], rng, report)
+                stored, info = run(glmm, count, rng, report)
         except (NotApproximated, np.linalg.LinAlgError) as failure:
             is_worded = isinstance(failure, NotApproximated)
             reason = failure if is_worded else "a covariance matrix became singular"
