@@ -70,6 +70,8 @@ def number(value: float) -> Code:
         return call("not_a_number" if math.isnan(value) else name)
     if value == int(value) and abs(value) <= LARGEST_INT:
         return of_whole(Whole.of(int(value)))
+    if value == math.log(0.5):
+        return call("log", 0.5)
     if abs(value) == math.pi:
         return call("pi") if value > 0 else Code("-pi()", Kind.REAL, Level.SIGN)
     return Code(repr(float(value)), Kind.REAL, Level.SIGN if value < 0 else Level.ATOM)

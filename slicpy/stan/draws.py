@@ -33,6 +33,7 @@ from slicpy.stan.code import (
     of_whole,
     open_axes,
 )
+from slicpy.stan.functions import Scalar
 from slicpy.stan.laws import Written, as_domain, leaves, stan_name
 from slicpy.stan.primitives import StandIns
 from slicpy.stan.samplers import COUNTS, sampler
@@ -135,14 +136,32 @@ def _expression(law: Law, values: StandIns) -> Code | None:
     w = values.w
     if isinstance(law, Point):
         return w.whole(values(law.value))
-    if isinstance(law, Plain):
-        return _plain(law, values)
-    if isinstance(law, Truncated):
-        return _truncated(law, values)
+    if isinstance(law, Plain | Truncated):
+        code = _plain(law, values) if isinstance(law, Plain) else _truncated(law, values)
+        return code or _by_function(law, values)
     if isinstance(law, Censored):
         code = _expression(law.inner, values)
         return None if code is None else _clipped(code, law, values)
     return None if isinstance(law, Mixture | AxisMixture) else _expression(law.inner, values)  # type: ignore[attr-defined]
+
+
+def _by_function(law: Plain | Truncated, values: StandIns) -> Code | None:
+    """A draw that takes statements, as a function of the family's arguments and any bounds."""
+    inner = law.inner if isinstance(law, Truncated) else law
+    if not isinstance(inner, Scalar):
+        return None
+    bounds = {"low": law.lower, "high": law.upper} if isinstance(law, Truncated) else {}
+    ends = [end for end, bound in bounds.items() if bound is not None]
+
+    def write(own: StandIns, *args: Array) -> Code:
+        drawn = own.w.variable("draw", (), float)
+        own.w.emit([f"{drawn.declaration()};"])
+        (_by_rejection if ends else _by_inversion)(law.with_operands(iter(args)), own, drawn)  # type: ignore[arg-type]
+        return drawn.place(())
+
+    purpose = {"": "by_inversion", "low": "above", "high": "below"}.get("".join(ends), "between")
+    mark = inner.family.function(purpose, ends, write, "_rng")
+    return call(f"{mark}_rng", *(values(array).at(()) for array, _ in law.operands()))
 
 
 def _clipped(code: Code, law: Censored, values: StandIns) -> Code:
@@ -253,7 +272,7 @@ def _by_inversion(law: Law, values: StandIns, drawn: Variable) -> None:
             "by which Stan can draw single numbers."
         )
     w, (counter,) = values.w, values.w.counters(1)
-    level, low, high, middle = map(w.symbols.new, ("level", "low", "high", "middle"))
+    level, low, high, middle = map(w.symbols.new, ("level", "left", "right", "middle"))
 
     def halve(values: StandIns) -> None:
         w.emit([f"real {middle} = 0.5 * ({low} + {high});"])

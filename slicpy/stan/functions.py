@@ -1,18 +1,21 @@
-"""Stan functions made from a record's formulas: a user's density, and the mass between bounds."""
+"""Stan functions made from a record's formulas: a user's density, and masses of tails."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from slicpy.arrays import Array
+from slicpy.arrays import arithmetic as ops
 from slicpy.arrays.array import Op, is_literal, node
 from slicpy.arrays.axes import broadcast_shapes
+from slicpy.arrays.composites import as_float
 from slicpy.distributions import Family, Law, Plain, Truncated
 from slicpy.distributions.domains import SIZE
 from slicpy.distributions.law import all_of
+from slicpy.distributions.truncation import log_mass
 from slicpy.stan.code import Code, Kind, call
 from slicpy.stan.inputs import Inputs
 from slicpy.stan.matrices import by_event
@@ -29,14 +32,10 @@ def has_scalar_arguments(family: Family) -> bool:
     return all(not domain.rank and domain is not SIZE for domain in family.domains.values())
 
 
-def _define(
-    inputs: Inputs,
-    name: str,
-    suffix: str,
-    parameters: Sequence[str],
-    formula: Callable[..., tuple[Array, Array]],
+def define(
+    inputs: Inputs, name: str, suffix: str, parameters: Sequence[str], write: Callable[..., Code]
 ) -> str:
-    """`formula` gives where the function is finite, and its value there. The result is its mark."""
+    """A function of scalars; `write(values, *arguments)` gives what it returns. Gives its mark."""
     w, values = inputs.w, StandIns(inputs)
     names: list[str] = []
     for parameter in parameters:
@@ -46,11 +45,9 @@ def _define(
         names.append(chosen)
     w.symbols.arguments.update(names)
     kinds = [Kind.INT if suffix == "_lpmf" and not k else Kind.REAL for k in range(len(names))]
-    is_finite, result = formula(*(values.leaf(_argument(*pair)) for pair in zip(names, kinds)))
+    arguments = [values.leaf(_argument(*pair)) for pair in zip(names, kinds)]
     with w.within([]) as body, w.function():
-        if not is_literal(is_finite, 1):
-            w.emit(braced(f"if (!({values(is_finite).at(())}))", ["return negative_infinity();"]))
-        w.emit([f"return {as_real(values(result)).at(())};"])
+        w.emit([f"return {write(values, *arguments)};"])
     mark = w.symbols.new(name)
     header = ", ".join(f"{kind.name.lower()} {own}" for kind, own in zip(kinds, names))
     lines = braced(f"real {mark}{suffix}({header})", pruned(body))
@@ -64,13 +61,16 @@ def _argument(name: str, kind: Kind) -> Value:
 
 
 def density_function(inputs: Inputs, family: Family, suffix: str) -> str:
-    def formula(x: Array, *args: Array) -> tuple[Array, Array]:
+    def write(values: StandIns, x: Array, *args: Array) -> Code:
         law = family.law(*args)
-        conditions = [requirement.holds for requirement in law.requirements()]
-        return all_of([*conditions, law.support.contains(x)]), law.logpdf(x)
+        is_valid = all_of([*(one.holds for one in law.requirements()), law.support.contains(x)])
+        if not is_literal(is_valid, 1):
+            test = f"if (!({values(is_valid).at(())}))"
+            values.w.emit(braced(test, ["return negative_infinity();"]))
+        return values(law.logpdf(x)).at(())
 
     name = f"custom_{family.name}"  # It must differ from all of Stan's own.
-    return _define(inputs, name, f"_{suffix}", ["y", *family.parameters], formula)
+    return define(inputs, name, f"_{suffix}", ["y", *family.parameters], write)
 
 
 @dataclass(frozen=True)
@@ -87,42 +87,70 @@ class ScalarCall:
 
 
 class StanFamily(Family):
-    """A copy of a record, whose formulas may be replaced by Stan's."""
+    """A copy of a record, whose formulas may be replaced by Stan functions."""
 
     def __init__(self, family: Family, inputs: Inputs) -> None:
         vars(self).update(vars(family))
         self.inputs = inputs
-        self._masses: dict[tuple[bool, bool], ScalarCall] = {}
+        self._marks: dict[str, str] = {}
+
+    def function(
+        self, purpose: str, extra: Sequence[str], write: Callable[..., Code], suffix: str = ""
+    ) -> str:
+        """The mark of a function of the family's arguments and the `extra` ones."""
+        if purpose not in self._marks:
+            name, parameters = f"{self.name}_{purpose}", [*self.parameters, *extra]
+            self._marks[purpose] = define(self.inputs, name, suffix, parameters, write)
+        return self._marks[purpose]
+
+    def _unbounded(self, args: list[Any]) -> Law:
+        law = super()._unbounded(args)
+        assert isinstance(law, Plain)
+        is_scalar = has_scalar_arguments(self) and self.normalised and not law.event_shape
+        return Scalar(law.family, law.arguments, law.conditions) if is_scalar else law
 
     def _bounded(self, args: list[Any], lower: Array | None, upper: Array | None) -> Law:
-        law, bounds = super()._bounded(args, lower, upper), [lower, upper]
-        is_short = any(b is None for b in bounds) and all(
-            b is None or is_literal(b) for b in bounds
-        )
-        if is_short or not (self.normalised and has_scalar_arguments(self)):
-            return law
-        return Confined(law.inner, lower, upper)  # type: ignore[attr-defined]
-
-    def mass(self, sides: tuple[bool, bool]) -> ScalarCall:
-        def formula(*args: Array) -> tuple[Array, Array]:
-            given = iter(args[len(self.parameters) :])
-            bounds = [next(given) if is_given else None for is_given in sides]
-            law = Truncated(Plain(self, args[: len(self.parameters)]), *bounds)
-            return all_of([]), law.log_normaliser()
-
-        if sides not in self._masses:
-            ends = [end for end, is_given in zip(("low", "high"), sides) if is_given]
-            where = "between" if all(sides) else "above" if sides[0] else "below"
-            name = f"{self.name}_log_mass_{where}"
-            mark = _define(self.inputs, name, "", [*self.parameters, *ends], formula)
-            self._masses[sides] = ScalarCall(mark)
-        return self._masses[sides]
+        law = self._unbounded(args)
+        if isinstance(law, Scalar) and lower is not None and upper is not None:
+            return Between(law, lower, upper)
+        return super()._bounded(args, lower, upper)
 
 
-class Confined(Truncated):
-    """Its mass, which has cases for far tails and for infinite bounds, is a Stan function."""
+class Scalar(Plain):
+    """Its tails, which have cases for the ends of the support, are Stan functions."""
+
+    family: StanFamily
+
+    def with_operands(self, arrays: Iterator[Array]) -> Law:
+        return Scalar(self.family, [next(arrays) for _ in self.arguments])
+
+    def log_tail(self, x: Array, above: bool, closed: bool) -> Array:
+        if is_literal(x) or x is (self.location_scale() or [None])[0]:
+            return super().log_tail(x, above, closed)
+
+        def write(values: StandIns, *args: Array) -> Code:
+            return values(Plain(self.family, args[:-1]).log_tail(args[-1], above, closed)).at(())
+
+        purpose = f"log_{'at_or_' * (closed and self.dtype is int)}{'above' if above else 'below'}"
+        return ScalarCall(self.family.function(purpose, ["x"], write)).node([*self.arguments, x])
+
+
+class Between(Truncated):
+    """Its mass, taken from the tail in which it does not cancel, is a Stan function."""
+
+    inner: Scalar
+
+    def _log_mass(self, lower: Any, upper: Any) -> Array:
+        family = self.inner.family
+
+        def write(values: StandIns, *args: Array) -> Code:
+            return values(log_mass(Scalar(family, args[:-2]), args[-2], args[-1])).at(())
+
+        mark = family.function("log_between", ["low", "high"], write)
+        return ScalarCall(mark).node([*self.inner.arguments, lower, upper])
 
     def log_normaliser(self) -> Array:
-        family = self.inner.family  # type: ignore[attr-defined]
-        mass = family.mass((self.lower is not None, self.upper is not None))
-        return mass.node([operand.array for operand in self.operands()])
+        return self._log_mass(self.lower, self.upper)
+
+    def logcdf(self, x: Any) -> Array:
+        return ops.minimum(self._log_mass(self.lower, as_float(x)) - self.log_normaliser(), 0.0)

@@ -156,8 +156,10 @@ def _positions(t: Expressions, item: Any, typed: Array | Coded, axis: int, lengt
     index = as_integer(t.array(item))
     if index.size is not None:
         return of_size(index.size + 1 + (length if t.w.sizes.value(index.size) < 0 else 0))
-    if typed.op is DATA and (typed.value < 0).any():
-        t.w.sizes.fix(length)
+    wraps = typed.op is DATA and (typed.value < 0).any()
+    if wraps or (typed.op is DATA and not isinstance(item, Value)):
+        if wraps:
+            t.w.sizes.fix(length)
         return t.inputs.constant(checked_positions(typed, axis) + 1)
     return from_one(index, length)
 

@@ -183,7 +183,7 @@ class Laws:
             if family.domains.get(parameter) is SIZE:
                 t.node = distribution
                 return values.axis(t.size(value))
-            if parameter == family.parameters[0] and lacks_baseline(family.name, t.typed[written]):
+            if parameter in family.parameters[:1] and lacks_baseline(family.name, t.typed[written]):
                 value = with_baseline(t, value, value.ndim - 1)
             return values.leaf(self._kept(t.array(value), stored_as, parameter))
 

@@ -71,10 +71,11 @@ def reduced(w: Writer, function: str, x: Value, axes: Sequence[int]) -> Value:
 
     def build(x: Value) -> Value:
         is_real, hint = x.dtype is float, f"{function}_{x.hint}"
-        if is_real and list(axes) == [x.ndim - 2, x.ndim - 1]:
-            return applied(w, function, x, 2, ())
+        rest = list(axes)
+        if is_real and rest[-2:] == [x.ndim - 2, x.ndim - 1]:
+            x, rest = applied(w, function, x, 2, ()), rest[:-2]
         kind, dtype = (Kind.REAL, float) if is_real else (Kind.INT, int)
-        for axis in reversed(axes):
+        for axis in reversed(rest):
             last = [(move_axis(x, axis, x.ndim - 1), 1)]
             x = by_event(w, lambda code: call(function, code, kind=kind), last, (), hint, dtype)
         return x

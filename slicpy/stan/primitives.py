@@ -19,7 +19,16 @@ from slicpy.stan.elementwise import LAZY, cast, elementwise
 from slicpy.stan.inputs import Inputs
 from slicpy.stan.scans import scan
 from slicpy.stan.sizes import ONE, Shape, Whole
-from slicpy.stan.values import HEAVY, Value, as_integer, from_one, literal, of_size
+from slicpy.stan.values import (
+    FUNCTION,
+    HEAVY,
+    OPERATOR,
+    Value,
+    as_integer,
+    from_one,
+    literal,
+    of_size,
+)
 from slicpy.stan.writer import Writer
 
 COSTLIEST_INLINE = 80
@@ -36,6 +45,7 @@ def translate(
     rule: Callable[[N, list[Any]], Any],
     readers: Counter[N],
     is_leaf: Callable[[N], bool] = lambda node: False,
+    least_hoisted: int = OPERATOR,
 ) -> list[Any]:
     """Apply `rule(node, inputs)` upwards, and store what is shared, long or the same in all draws.
 
@@ -51,7 +61,8 @@ def translate(
             continue
         children = () if is_leaf(node) else node.inputs
         if any(isinstance(done[child], Value) and not done[child].known for child in children):
-            done.update({c: beforehand(w, done[c]) for c in children if c in certain})
+            for child in [child for child in children if child in certain]:
+                done[child] = beforehand(w, done[child], least_hoisted)
         result = rule(node, [done[child] for child in children])
         if isinstance(result, Value):
             is_shared = readers[node] > 1 and node in certain and result.cost > 1
@@ -60,10 +71,10 @@ def translate(
     return [done[root] for root in roots]
 
 
-def beforehand(w: Writer, value: Any, hint: str | None = None) -> Any:
+def beforehand(w: Writer, value: Any, least: int = OPERATOR) -> Any:
     """Work on data is done once, in transformed data."""
-    if isinstance(value, Value) and value.known and value.cost >= (1 if value.shape else HEAVY):
-        return w.store(value, hint)
+    if isinstance(value, Value) and value.known and value.cost >= (least if value.shape else HEAVY):
+        return w.store(value)
     return value
 
 
@@ -121,7 +132,9 @@ class StandIns:
         return result
 
     def values(self, arrays: Sequence[Array]) -> list[Value]:
-        return translate(self.w, arrays, self.done, self._node, readers_of(arrays), _is_constant)
+        """Tests on data, which formulas are full of, read better where they are used."""
+        readers, least = readers_of(arrays), 2 * FUNCTION
+        return translate(self.w, arrays, self.done, self._node, readers, _is_constant, least)
 
     def _node(self, node: Array, operands: list[Any]) -> Any:
         if node.op is LITERAL:

@@ -105,7 +105,7 @@ def as_integer(value: Value) -> Value:
         code = value.at(single(index))
         if code.whole is not None:
             return code
-        return call("to_int" if value.known else "whole_number", code, kind=Kind.INT)
+        return call("whole_number", code, kind=Kind.INT)
 
     cost = value.cost + FUNCTION
     return Value(value.shape, int, at, value.known, cost, value.hint, reals=value)
@@ -168,8 +168,11 @@ class Variable:
         ]
         while parts[-1:] == [":"]:
             parts.pop()
-        text = f"{self.name}[{', '.join(parts)}]" if parts else self.name
-        return Code(text, self._kind(open_axes(index)))
+        outer, axes = len(self.shape) - self._inner_rank, open_axes(index)
+        is_one_matrix = self._inner_rank == 2 and all(axis >= outer for axis in axes)
+        groups = [parts[:outer], parts[outer:]] if is_one_matrix else [parts]
+        text = "".join(f"[{', '.join(group)}]" for group in groups if group)
+        return Code(self.name + text, self._kind(axes))
 
     def _is_all(self, entry: object, length: Whole) -> bool:
         is_span = isinstance(entry, Span) and entry.first == ONE

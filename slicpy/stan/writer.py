@@ -57,6 +57,7 @@ class Writer:
         self.kept: set[str] = set()  # the user's transformed data, even if nothing reads them
         self.scope = self.transformed_data
         self.in_function = False
+        self._computed: dict[str, Variable] = {}  # transformed data, by their definitions
         self._depth = 0
         self._counters: list[Whole] = []
 
@@ -77,11 +78,12 @@ class Writer:
     @contextmanager
     def function(self) -> Iterator[None]:
         """A function cannot read the program's data."""
-        self.in_function = True
+        before = self.in_function, self._depth
+        self.in_function, self._depth = True, 0
         try:
             yield
         finally:
-            self.in_function = False
+            self.in_function, self._depth = before
 
     def counters(self, count: int) -> tuple[Whole, ...]:
         """The variables of the next loops."""
@@ -138,7 +140,13 @@ class Writer:
     def copy(self, value: Value, hint: str | None = None, rows: bool = False) -> Value:
         hint = hint or value.hint
         target = self.variable(hint, value.shape, value.dtype, rows=rows)
-        self.emit(self.definition(target, value), [target.name], value.known)
+        lines = self.definition(target, value)
+        if value.known and not self.in_function:
+            text = "\n".join(lines).replace(target.name, "")
+            if text in self._computed:
+                return replace(self._computed[text].value(True, hint), size=value.size)
+            self._computed[text] = target
+        self.emit(lines, [target.name], value.known)
         return replace(target.value(value.known, hint), size=value.size)
 
     def store(self, value: Value, hint: str | None = None) -> Value:

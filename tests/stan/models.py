@@ -246,3 +246,9 @@ def correlated(rows):
 @example
 def formula(rows):
     return sl.formula("y ~ x * arm + (1 + x | site)", table(rows))
+
+
+@example
+def cross_validated(rows):
+    held_out = table(rows - 3)
+    return sl.cv(multilevel(rows), held_out)

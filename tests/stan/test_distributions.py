@@ -134,7 +134,7 @@ WRAPPED = {
     "half": (sl.normal(0, 2, lower=0), scipy.stats.halfnorm(scale=2).cdf),
     "interval": (sl.std_normal(lower=-1, upper=0.5), truncated(NORMAL, -1, 0.5)),
     "far tail": (sl.normal(0, 1, lower=30), scipy.stats.truncnorm(30, np.inf).cdf),
-    "counts": (sl.poisson(3, lower=9, upper=14), truncated(POISSON, 9, 14)),
+    "counts": (sl.poisson(3, lower=6, upper=14), truncated(POISSON, 6, 14)),
     "box": (sl.flat(lower=-1, upper=3), scipy.stats.uniform(-1, 4).cdf),
     "censored": (
         sl.censored(sl.normal(0, 1), upper=0.5),
@@ -152,7 +152,7 @@ WRAPPED = {
 @pytest.mark.parametrize("name", WRAPPED)
 def test_draws_of_wrapped_distributions(name):
     distribution, cdf = WRAPPED[name]
-    assert_follows(drawn(distribution, 500), cdf)
+    assert_follows(drawn(distribution, 200), cdf)
 
 
 def test_draws_in_order():

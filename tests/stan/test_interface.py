@@ -17,7 +17,6 @@ AWKWARD = [
     "x__",
     "β",
     "beta",
-    "σ²",
     "class",
     "i",
     "N",

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.special
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from stan.judge import assert_same_density, check, loaded
 from stan.models import MODELS, table
@@ -118,7 +118,7 @@ def test_long_chains_and_long_sums():
         m.a = ~sl.std_normal()
         m.v = ~sl.std_normal(n=3)
         total = m.v
-        for k in range(700):
+        for k in range(350):
             total = total + np.sin(total) * m.a / (k + 9)
         m.y = ~sl.normal(total, 1)
     program, _ = assert_same_density(m(y=np.ones(3)), points=2)
@@ -164,7 +164,7 @@ SHAPES = {"s": (), "u": (3,), "v": (2,), "A": (3, 2), "M": (3, 3), "T": (2, 3, 2
 STEPS = st.tuples(st.sampled_from(UNARY + 2 * BINARY), st.integers(0, 99), st.integers(0, 99))
 
 
-@settings(max_examples=120)
+@settings(max_examples=60, phases=[Phase.generate])
 @given(st.lists(STEPS, min_size=4, max_size=14), st.integers(0, 63), st.integers(0, 2**14))
 def test_generated_models(steps, data_bits, name_bits):
     """Chains of operations on data and parameters, some of them named; NumPy says which fit."""

@@ -1,16 +1,48 @@
 functions {
-  real normal_log_mass_between(real mu, real sigma, real low, real high) {
-    real low_term = low <= negative_infinity() ? negative_infinity() : low >= positive_infinity()
-        ? 0 : std_normal_lcdf((low - mu) / sigma);
-    real low_term_2 = low_term < -0.6931471805599453 ? low_term : high >= positive_infinity()
-        ? negative_infinity() : high <= negative_infinity() ? 0
-        : std_normal_lcdf(-((high - mu) / sigma));
-    real low_term_3 = low_term < -0.6931471805599453
-        ? (high <= negative_infinity() ? negative_infinity() : high >= positive_infinity() ? 0
-        : std_normal_lcdf((high - mu) / sigma)) : low >= positive_infinity() ? negative_infinity()
-        : low <= negative_infinity() ? 0 : std_normal_lcdf(-((low - mu) / sigma));
-    return low_term_2 >= low_term_3 ? negative_infinity() : low_term_3
-        + (low_term_2 == negative_infinity() ? 0 : log1m_exp(low_term_2 - low_term_3));
+  real weibull_log_above(real alpha, real sigma, real x) {
+    return x >= positive_infinity() ? negative_infinity() : x <= 0 ? 0
+        : -exp(alpha * (log(x) - log(sigma)));
+  }
+  real normal_log_below(real mu, real sigma, real x) {
+    return x <= negative_infinity() ? negative_infinity() : x >= positive_infinity() ? 0
+        : std_normal_lcdf((x - mu) / sigma);
+  }
+  real normal_log_above(real mu, real sigma, real x) {
+    return x >= positive_infinity() ? negative_infinity() : x <= negative_infinity() ? 0
+        : std_normal_lcdf(-((x - mu) / sigma));
+  }
+  real normal_log_between(real mu, real sigma, real low, real high) {
+    real log_mass = normal_log_below(mu, sigma, low);
+    real log_mass_term = log_mass < log(0.5) ? log_mass : normal_log_above(mu, sigma, high);
+    real log_mass_term_2 = log_mass < log(0.5) ? normal_log_below(mu, sigma, high)
+        : normal_log_above(mu, sigma, low);
+    return log_mass_term >= log_mass_term_2 ? negative_infinity() : log_mass_term_2
+        + (log_mass_term == negative_infinity() ? 0 : log1m_exp(log_mass_term - log_mass_term_2));
+  }
+  real normal_between_rng(real mu, real sigma, real low, real high) {
+    real draw;
+    draw = not_a_number();
+    for (i in 1:20) {
+      if (!(draw >= low && draw <= high)) {
+        draw = normal_rng(mu, sigma);
+      }
+    }
+    if (!(draw >= low && draw <= high)) {
+      real level = log(uniform_rng(0, 1));
+      real left = -60;
+      real right = 60;
+      for (i in 1:70) {
+        real middle = 0.5 * (left + right);
+        if (fmin(normal_log_between(mu, sigma, low, sinh(middle))
+            - normal_log_between(mu, sigma, low, high), 0) < level) {
+          left = middle;
+        } else {
+          right = middle;
+        }
+      }
+      draw = sinh(right);
+    }
+    return draw;
   }
 }
 data {
@@ -21,16 +53,6 @@ data {
   vector[N] time;
   vector<lower=-5, upper=5>[N_y] y;
 }
-transformed data {
-  array[N] int time_term;
-  for (i in 1:N) {
-    time_term[i] = time[i] >= end[i];
-  }
-  array[N] int time_term_2;
-  for (i in 1:N) {
-    time_term_2[i] = time[i] >= end[i];
-  }
-}
 parameters {
   real<lower=0> shape;
   vector[2] b;
@@ -39,12 +61,11 @@ model {
   shape ~ gamma(2, 1);
   b ~ normal(0, 1);
   for (i in 1:N) {
-    target += time_term[i] ? (end[i] >= positive_infinity() ? negative_infinity() : end[i] <= 0 ? 0
-        : -exp(shape * (log(end[i]) - log(exp(b[1] + b[2] * x[i])))))
+    target += time[i] >= end[i] ? weibull_log_above(shape, exp(b[1] + b[2] * x[i]), end[i])
         : weibull_lpdf(time[i] | shape, exp(b[1] + b[2] * x[i]));
   }
   y ~ normal(b[1], shape);
-  target += -N_y * normal_log_mass_between(b[1], shape, -5, 5);
+  target += -N_y * normal_log_between(b[1], shape, -5, 5);
 }
 generated quantities {
   vector[N] time_likelihood;
@@ -52,9 +73,7 @@ generated quantities {
   {
     vector[N] time_sigma = exp(b[1] + b[2] * x);
     for (i in 1:N) {
-      time_likelihood[i] = time_term_2[i]
-          ? (end[i] >= positive_infinity() ? negative_infinity() : end[i] <= 0 ? 0
-          : -exp(shape * (log(end[i]) - log(time_sigma[i]))))
+      time_likelihood[i] = time[i] >= end[i] ? weibull_log_above(shape, time_sigma[i], end[i])
           : weibull_lpdf(time[i] | shape, time_sigma[i]);
     }
     for (i in 1:N) {
@@ -64,46 +83,12 @@ generated quantities {
   vector[N_y] y_likelihood;
   vector[N_y] y_prediction;
   {
-    real log_mass = normal_log_mass_between(b[1], shape, -5, 5);
+    real log_mass_2 = normal_log_between(b[1], shape, -5, 5);
     for (i in 1:N_y) {
-      y_likelihood[i] = normal_lpdf(y[i] | b[1], shape) - log_mass;
+      y_likelihood[i] = normal_lpdf(y[i] | b[1], shape) - log_mass_2;
     }
     for (i in 1:N_y) {
-      real draw;
-      draw = not_a_number();
-      for (j in 1:20) {
-        if (!(draw >= -5 && draw <= 5)) {
-          draw = normal_rng(b[1], shape);
-        }
-      }
-      if (!(draw >= -5 && draw <= 5)) {
-        real level = log(uniform_rng(0, 1));
-        real low_2 = -60;
-        real high_2 = 60;
-        for (j in 1:70) {
-          real middle = 0.5 * (low_2 + high_2);
-          real b_term = (-5 - b[1]) / shape;
-          real log_ndtr_b = std_normal_lcdf(b_term);
-          real log_ndtr_b_term = log_ndtr_b < -0.6931471805599453 ? log_ndtr_b
-              : sinh(middle) >= positive_infinity() ? negative_infinity()
-              : sinh(middle) <= negative_infinity() ? 0
-              : std_normal_lcdf(-((sinh(middle) - b[1]) / shape));
-          real log_ndtr_b_term_2 = log_ndtr_b < -0.6931471805599453
-              ? (sinh(middle) <= negative_infinity() ? negative_infinity()
-              : sinh(middle) >= positive_infinity() ? 0
-              : std_normal_lcdf((sinh(middle) - b[1]) / shape)) : std_normal_lcdf(-b_term);
-          if (fmin((log_ndtr_b_term >= log_ndtr_b_term_2 ? negative_infinity() : log_ndtr_b_term_2
-              + (log_ndtr_b_term == negative_infinity() ? 0
-              : log1m_exp(log_ndtr_b_term - log_ndtr_b_term_2)))
-              - normal_log_mass_between(b[1], shape, -5, 5), 0) < level) {
-            low_2 = middle;
-          } else {
-            high_2 = middle;
-          }
-        }
-        draw = sinh(high_2);
-      }
-      y_prediction[i] = draw;
+      y_prediction[i] = normal_between_rng(b[1], shape, -5, 5);
     }
   }
 }

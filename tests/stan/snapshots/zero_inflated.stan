@@ -12,24 +12,6 @@ data {
   vector[N] x;
   array[N] int<lower=0> count;
 }
-transformed data {
-  vector[N] count_term;
-  for (i in 1:N) {
-    count_term[i] = count[i] >= 0 && count[i] <= 0 ? 0 : negative_infinity();
-  }
-  array[N] int count_term_2;
-  for (i in 1:N) {
-    count_term_2[i] = count[i] >= 0;
-  }
-  vector[N] count_term_3;
-  for (i in 1:N) {
-    count_term_3[i] = count[i] >= 0 && count[i] <= 0 ? 0 : negative_infinity();
-  }
-  array[N] int count_term_4;
-  for (i in 1:N) {
-    count_term_4[i] = count[i] >= 0;
-  }
-}
 parameters {
   real<lower=0, upper=1> zeros;
   vector[2] b;
@@ -40,8 +22,8 @@ model {
   real log_zeros = log(zeros);
   real log1m_zeros = log1m(zeros);
   for (i in 1:N) {
-    target += log_sum_exp(log_zeros + count_term[i], log1m_zeros
-        + (count_term_2[i] ? poisson_log_lpmf(count[i] | b[1] + b[2] * x[i])
+    target += log_sum_exp(log_zeros + (count[i] >= 0 && count[i] <= 0 ? 0 : negative_infinity()),
+        log1m_zeros + (count[i] >= 0 ? poisson_log_lpmf(count[i] | b[1] + b[2] * x[i])
         : negative_infinity()));
   }
 }
@@ -53,8 +35,9 @@ generated quantities {
     real log_zeros_2 = log(zeros);
     real log1m_zeros_2 = log1m(zeros);
     for (i in 1:N) {
-      count_likelihood[i] = log_sum_exp(log_zeros_2 + count_term_3[i], log1m_zeros_2
-          + (count_term_4[i] ? poisson_log_lpmf(count[i] | count_alpha[i]) : negative_infinity()));
+      count_likelihood[i] = log_sum_exp(log_zeros_2
+          + (count[i] >= 0 && count[i] <= 0 ? 0 : negative_infinity()), log1m_zeros_2
+          + (count[i] >= 0 ? poisson_log_lpmf(count[i] | count_alpha[i]) : negative_infinity()));
     }
     for (i in 1:N) {
       real draw;
