@@ -44,7 +44,7 @@ def _input_masks(node: Array, mask: np.ndarray) -> list[np.ndarray]:
     if isinstance(node.op, Elementwise) or node.op is movement.BROADCAST:
         return [_shrunk(mask, child) for child in node.inputs]
     if node.op is MATMUL and mask.ndim >= 2:
-        rows, columns = (mask.any(axis, keepdims=True) for axis in (-1, -2))
+        rows, columns = (np.asarray(mask.any(axis, keepdims=True)) for axis in (-1, -2))
         return [_shrunk(rows, node.inputs[0]), _shrunk(columns, node.inputs[1])]
     has_known_index = node.op is not movement.TAKE or node.inputs[1].known
     if node.op in _MOVES and has_known_index and node.op.vjp:

@@ -18,7 +18,7 @@ from slicpy.native.builder import BOOL, FLOAT, INT, LANES, POINTER, Loop, Value
 from slicpy.native.lanes import at_least, at_most
 
 _MOST_MODE_STEPS = 200
-_MODE_TOLERANCE = 1e-4  # The squared length of a Newton step, in conditional SDs.
+_MODE_TOLERANCE = 3e-3  # The squared length of a Newton step, in conditional SDs.
 
 
 class ClusterKernel(Kernel):

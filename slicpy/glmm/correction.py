@@ -11,7 +11,7 @@ from slicpy.glmm import rule
 from slicpy.glmm.importance import importance_sample
 from slicpy.glmm.marginal import Marginal, NotApproximated, Point
 from slicpy.glmm.schedule import Report
-from slicpy.glmm.skew import NEARLY_QUADRATIC, change_of_curvature, departure, measure_skew
+from slicpy.glmm.skew import change_of_curvature, is_nearly_quadratic, measure_skew
 
 _MOST_NEWTON_STEPS = 100
 _LONGEST_BEND = 1.5  # Of a step in a log SD or the like, where the quadratic model is poor.
@@ -39,10 +39,9 @@ def correct(
     if mode.is_concave and mode.distance < 1:
         centre = centre + mode.step
         reference = _cheaper(marginal, mode)
-        distortion = departure(marginal, reference, report)
-        if distortion < NEARLY_QUADRATIC:
+        if is_nearly_quadratic(marginal, reference, report):
             return Correction(centre + normals @ mode.root.T, mode, "laplace")
-        skew = measure_skew(marginal, reference, distortion, normals, report)
+        skew = measure_skew(marginal, reference, normals, report)
         if skew and skew.is_mild(mode):
             return Correction(centre + skew.applied_to(normals) @ mode.root.T, mode, "skew")
         if skew and np.linalg.norm(skew.shift) < 2:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from slicpy.arrays import Array, evaluate_draws, gradient, topological, variable, variables_in
+from slicpy.arrays import Array, gradient, topological, variable, variables_in
+from slicpy.arrays.array import Evaluator
 from slicpy.arrays.elementwise import KINDS
 from slicpy.kernels.scalars import emit_scalars
 from slicpy.native.builder import FLOAT, Value
@@ -69,17 +70,17 @@ class GraphPrior:
         self, theta: Array, log_prior: Array, coefficients: Array, is_constrained: np.ndarray
     ) -> None:
         self.size, self.is_constrained = theta.size, is_constrained
-        self._theta, self._outputs = theta, [log_prior, coefficients]
-        self._weights = variable("weights", coefficients.shape)
-        self._gradient = gradient(log_prior + (self._weights * coefficients).sum(), [theta])
+        self._theta, self._weights = theta, variable("weights", coefficients.shape)
+        slopes = gradient(log_prior + (self._weights * coefficients).sum(), [theta])
+        self._values = Evaluator([log_prior, coefficients], {theta})
+        self._slopes = Evaluator(slopes, {theta, self._weights})
 
     def evaluate(self, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        log_priors, coefficients = evaluate_draws(self._outputs, {self._theta: thetas})
+        log_priors, coefficients = self._values({self._theta: thetas})
         return _for_each(log_priors, thetas), _for_each(coefficients, thetas)
 
     def gradient(self, thetas: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        values = {self._theta: thetas, self._weights: weights}
-        return _for_each(evaluate_draws(self._gradient, values)[0], thetas)
+        return _for_each(self._slopes({self._theta: thetas, self._weights: weights})[0], thetas)
 
 
 def _for_each(values: np.ndarray, thetas: np.ndarray) -> np.ndarray:

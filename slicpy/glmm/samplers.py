@@ -36,7 +36,8 @@ class _EffectSampler:
         if self.source.is_variational:
             return self
         by_cluster = np.moveaxis(is_read, self.effect.axis, 0).reshape(self.effect.clusters, -1)
-        return replace(self, blocks=self.source.clusters.blocks.holding(by_cluster.any(axis=1)))
+        is_wanted = np.asarray(by_cluster.any(axis=1))
+        return replace(self, blocks=self.source.clusters.blocks.holding(is_wanted))
 
     def __call__(self, draws: Draws, rows: slice) -> np.ndarray:
         glmm = self.source.glmm

@@ -14,9 +14,8 @@ import numpy as np
 from slicpy.glmm.marginal import Marginal, Point
 from slicpy.glmm.schedule import Report
 
-NEARLY_QUADRATIC = 0.1
-"""A `departure` that implies errors of about 0.05 SD."""
-_NEARLY_CUBIC = 0.2
+_NEARLY_QUADRATIC = 0.1  # A change of curvature that implies errors of about 0.05 SD.
+_NEARLY_CUBIC = 0.07
 # Up to these, means were within 0.05 SD and SDs within 3% of those by importance sampling.
 _LARGEST_SHIFT, _LARGEST_WIDENING = 0.35, 0.1
 _AXES_AT_ONCE = 8
@@ -32,8 +31,8 @@ def change_of_curvature(reference: Point, other: Point) -> float:
     return float(np.linalg.norm(_whitened_change(reference, other), axis=0).max())
 
 
-def departure(marginal: Marginal, mode: Point, report: Report) -> float:
-    """The change of curvature over one SD along all axes at once.
+def is_nearly_quadratic(marginal: Marginal, mode: Point, report: Report) -> bool:
+    """Judged by the change of curvature over one SD along all axes at once.
 
     Under independent signs its mean square is that of T. A second look settles a close call.
     """
@@ -42,9 +41,9 @@ def departure(marginal: Marginal, mode: Point, report: Report) -> float:
         report("checking for skew")
         probe = marginal.at(mode.theta + mode.root @ signs, mode.order, mode.modes)
         largest = max(largest, change_of_curvature(mode, probe))
-        if not NEARLY_QUADRATIC / 3 < largest < _NEARLY_CUBIC:
+        if not _NEARLY_QUADRATIC / 3 < largest < _NEARLY_QUADRATIC:
             break
-    return largest
+    return largest < _NEARLY_QUADRATIC
 
 
 @dataclass(frozen=True)
@@ -79,24 +78,29 @@ class Skew:
 
 
 def measure_skew(
-    marginal: Marginal, mode: Point, departure: float, normals: np.ndarray, report: Report
+    marginal: Marginal, mode: Point, normals: np.ndarray, report: Report
 ) -> Skew | None:
-    """From one SD up each axis, and unless Q is negligible, down. None if a probe is not finite."""
+    """From one SD up each axis, and also down where Q may matter. None if that is not finite."""
     size = len(mode.theta)
-    signs = np.array([1] if departure < _NEARLY_CUBIC else [1, -1])
+
+    def changes(steps: np.ndarray) -> np.ndarray:
+        probes = marginal.at_each(mode.theta + steps, mode.order, mode.modes)
+        return np.array([_whitened_change(mode, probe) for probe in probes])
+
     shift, bends = np.zeros(size), np.zeros_like(normals)
     widening, squares = np.zeros((2, size, size))
     for axes in np.array_split(np.arange(size), -(-size // _AXES_AT_ONCE)):
         report("measuring skew")
-        steps = (mode.root.T[axes, None] * signs[:, None]).reshape(-1, size)
-        probes = marginal.at_each(mode.theta + steps, mode.order, mode.modes)
-        if not all(probe.is_finite for probe in probes):
+        ups = changes(mode.root.T[axes])
+        downs, is_curved = -ups, np.abs(ups).max(axis=(1, 2)) > _NEARLY_CUBIC
+        if is_curved.any():
+            downs[is_curved] = changes(-mode.root.T[axes[is_curved]])
+        if not np.isfinite([ups, downs]).all():
             return None
-        changes = np.array([_whitened_change(mode, probe) for probe in probes])
-        for axis, pair in zip(axes, np.split(changes, len(axes))):
-            third = -np.tensordot(signs, pair, 1) / len(signs)
+        for axis, up, down in zip(axes, ups, downs):
+            third = (down - up) / 2
             shift[axis] = np.trace(third) / 2
             squares += third @ third
-            widening += shift[axis] * third - (pair.mean(axis=0) + third * signs.mean())
+            widening += shift[axis] * third - (up + down) / 2
             bends[:, axis] = (np.einsum("sa,sa->s", normals @ third, normals) - np.trace(third)) / 6
     return Skew(shift, widening + squares / 2, bends, squares / 18)
