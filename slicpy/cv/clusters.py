@@ -78,6 +78,16 @@ class Nesting:
             if run in nested
         }
 
+    def baselines(self) -> np.ndarray:
+        """The clusters whose own effect is the baseline's 0. Without them, the model is another."""
+        found = [
+            self.clusters.codes[one.positions < 0]
+            for lookups in self._lookups.values()
+            for one in lookups
+            if one.target in self.own and one.axes == [self.rows] and one.positions is not None
+        ]
+        return np.unique(np.concatenate([np.zeros(0, int), *found]))
+
     def _is_picked(self, run: Run, indices: int) -> bool:
         """Among several indices, as in a[subject, item], whether this one is the cluster's."""
         return indices == 1 or run.levels is None or self.by in run.levels.name.split(":")

@@ -52,7 +52,9 @@ class HeldOut:
 
     def _carry(self, columns: Mapping[str, Any], renewed: Mapping[Run, np.ndarray]) -> None:
         survey, rows = self.survey, self.nesting.rows
-        self.carried = carried = Carried(survey, Request(columns, renewed=renewed, scores=True))
+        self.carried = carried = Carried(
+            survey, Request(columns, renewed=renewed, held_out=self.nesting.own, scores=True)
+        )
         for site in survey.resolved.observed:
             if site.name not in [scored.name for scored in carried.scored]:
                 needed(carried.named[site.name])

@@ -12,8 +12,9 @@ from functools import cached_property
 
 import numpy as np
 
-from slicpy.arrays import Array, data, gradient, substitute, variable, variables_in
+from slicpy.arrays import Array, data, gradient, substitute, topological, variable, variables_in
 from slicpy.arrays.arithmetic import where
+from slicpy.arrays.callback import CALLBACK
 from slicpy.arrays.movement import broadcast, full, reshape, scatter_add, take, window
 from slicpy.cv.held_out import HeldOut, Owned, guarded
 from slicpy.cv.ownership import SHARED
@@ -22,6 +23,7 @@ from slicpy.kernels import Kernel
 from slicpy.passes.sites import Site
 
 MOST_CURVATURES = 100_000_000  # elements of all the clusters' Hessians
+DIFFERENCE = 1e-4
 LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
 
 
@@ -78,9 +80,17 @@ class Integrand:
         [curvatures] = gradient(slopes * direction[:, None], [self.coordinates])
         return direction, [self.log_density, slopes, curvatures]
 
+    @cached_property
+    def _calls_python(self) -> bool:
+        nodes = topological([self.log_density], lambda node: node.known)
+        calls = [node for node in nodes if node.op is CALLBACK and not node.known]
+        return self.coordinates in set(variables_in(calls))
+
     @property
     def has_fixed_curvature(self) -> bool:
-        return self.coordinates not in set(variables_in(self._derivatives[1][2:]))
+        return not self._calls_python and self.coordinates not in set(
+            variables_in(self._derivatives[1][2:])
+        )
 
     @cached_property
     def _value_kernel(self) -> Kernel:
@@ -109,6 +119,8 @@ class Integrand:
         self, shared: Sequence[np.ndarray], points: np.ndarray, columns: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """At one point a draw: the values, the gradients, and the Hessians' first columns."""
+        if self._calls_python:
+            return self._by_differences(shared, points, columns)
         instance = self._derivative_kernel.instance()
         (position, direction, *inputs), (value, slope, curvature) = (
             instance.inputs,
@@ -129,6 +141,25 @@ class Integrand:
                 hessians[draw, column] = curvature
             values[draw], slopes[draw] = value, slope
         return np.fmax(values, -np.inf, out=values), slopes, hessians
+
+    def _by_differences(
+        self, shared: Sequence[np.ndarray], points: np.ndarray, columns: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """An opaque function's own differences go row by row; these move all clusters at once."""
+        steps = DIFFERENCE * np.eye(self.dimension)
+
+        def sides(offsets: np.ndarray) -> list[np.ndarray]:
+            moves = offsets[None, :, :, None]
+            return [self.values(shared, points[:, None] + sign * moves) for sign in (1, -1)]
+
+        centre, (above, below) = self.values(shared, points[:, None]), sides(steps)
+        bends = above + below - 2 * centre
+        hessians = np.empty((len(points), columns, *points.shape[1:]))
+        for k in range(columns):
+            joint = sum(sides(steps[k] + steps[k + 1 :])) - 2 * centre
+            hessians[:, k, k + 1 :] = (joint - bends[:, k, None] - bends[:, k + 1 :]) / 2
+            hessians[:, k, :k], hessians[:, k, k] = hessians[:, :k, k], bends[:, k]
+        return centre[:, 0], (above - below) / (2 * DIFFERENCE), hessians / DIFFERENCE**2
 
 
 def _slots(site: Site, owner: np.ndarray, sizes: np.ndarray) -> np.ndarray:

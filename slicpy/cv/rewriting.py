@@ -66,11 +66,10 @@ class Rewriting:
     def _list_labels(self, run: Run) -> None:
         """A factor with both fitted and unseen labels gets the unseen ones as empty categories."""
         name, columns = run.levels.name if run.levels else "", self.carried.request.columns or {}
-        if name not in self.values or name not in columns:
+        if name not in self.values or name not in columns or run in self.held_out.nesting.own:
             raise ModelError(
-                f"The held-out rows use fitted groups and also "
-                f"{self.carried.groups[run].describe_added()}, which the rewritten model cannot "
-                "express. Score them from a fit instead: sl.cv(fit, held_out)."
+                f"The rewritten model cannot put {self.carried.groups[run].describe_added()} "
+                "beside the fitted groups. Score them from a fit: sl.cv(fit, held_out)."
             )
         fitted = with_categories(self.values[name], self.values[name])
         self.values[name] = replace(

@@ -102,7 +102,7 @@ def _left_out(
         integral = Integral(whole, fit, integral_seed, was_fitted=True)
         scores, pareto_k = _by_importance_sampling(integral.log_likelihoods())
         limit = min(1 - 1 / np.log10(fit.chains * fit.draws), WORST_K)
-        parts = list(np.flatnonzero(~(pareto_k <= limit))[:, None])
+        parts = list(np.union1d(np.flatnonzero(~(pareto_k <= limit)), nesting.baselines())[:, None])
         info["integration"] = integral.description
     refitted = np.sort(np.concatenate([np.zeros(0, int), *parts]))
     if parts:

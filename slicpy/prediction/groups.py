@@ -28,16 +28,14 @@ class Groups:
 
     Attributes:
         renewed: Which fitted groups count as new where a new row has their label.
+        are_held_out: Whether all are, because they are the clusters of cross-validation.
         added: The labels of the added groups. Without labels, their positions serve.
     """
 
     run: Run
     renewed: np.ndarray | None = None
+    are_held_out: bool = False
     added: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
-
-    @property
-    def are_held_out(self) -> bool:
-        return self.renewed is not None and bool(self.renewed.all())
 
     @cached_property
     def fitted(self) -> np.ndarray:
@@ -77,7 +75,9 @@ class Groups:
         old, added = locate(labels, known), locate(labels, self.added)
         is_added = (old < 0)[codes]
         if self.renewed is not None:
-            is_renewed = np.append(np.zeros(len(known) - len(self.fitted), bool), self.renewed)
+            is_renewed = np.append(
+                np.full(len(known) - len(self.fitted), self.are_held_out), self.renewed
+            )
             is_added = is_added | (is_new & is_renewed[old][codes])
         lacking = np.bincount(codes[is_added & (added < 0)[codes]], minlength=len(labels)) > 0
         if lacking.any():

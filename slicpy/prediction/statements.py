@@ -38,6 +38,7 @@ class Request:
     settings: Values that replace those of any names.
     kept: The variables whose fitted values stay; None for all.
     renewed: For some runs, which of the fitted groups are new whatever their labels.
+    held_out: Of those runs, the ones whose groups are the held-out clusters' own.
     scores: Whether the outcomes are read from the table, instead of drawn.
     """
 
@@ -45,6 +46,7 @@ class Request:
     settings: Mapping[str, Any] = field(default_factory=dict)
     kept: Collection[str] | None = None
     renewed: Mapping[Run, np.ndarray] = field(default_factory=dict)
+    held_out: Collection[Run] = ()
     scores: bool = False
 
 
@@ -64,7 +66,10 @@ class Carried:
         self._given = self._read()
         self.counts = self._row_counts()
         self._leaves: dict[str, Any] = {}
-        self.groups = {run: Groups(run, request.renewed.get(run)) for run in self._open_runs()}
+        self.groups = {
+            run: Groups(run, request.renewed.get(run), run in request.held_out)
+            for run in self._open_runs()
+        }
         while True:
             try:
                 self._carry()

@@ -33,7 +33,7 @@ from slicpy.model.program import SHAPE_ONLY, Program, Statement, remembered
 from slicpy.passes.activity import outcomes
 from slicpy.passes.labels import Coded, Contrasts, with_baselines
 from slicpy.passes.lowering import Lowering, SizedLaw
-from slicpy.passes.resolve import Resolver, resolve
+from slicpy.passes.resolve import Resolver, resolve_bound, with_inputs
 from slicpy.passes.sites import Site
 from slicpy.prediction import steps
 from slicpy.prediction.mixing import Effect, effect_of
@@ -92,7 +92,7 @@ class Survey:
     """
 
     def __init__(self, program: Program) -> None:
-        self.program, self.resolved = program, resolve(program)
+        self.program, self.resolved = program, with_inputs(resolve_bound(program))
         self.fitted = Lowering(self.resolved.named.__getitem__, self.example)
         self.fitted.lowered.update(self.resolved.lowered)
         self._originals: dict[Array, Array] = {}
@@ -373,6 +373,9 @@ class Survey:
             n for n in program.from_table if not isinstance(columns.get(n), list | np.ndarray)
         ]
         others = [n for name in sorted(framed) for n in axes_of(self.forms[name])[:1]]
+        if not firsts:  # The likelihood may be a factor.
+            terms = [self.forms[name] for name in self.resolved.factors]
+            others = [n for form in terms for n in axes_of(form)[:1]] + others
         firsts = [n for n in firsts or others if (run := self.run(n)) and not run.levels]
         self._join((a, b) for a in firsts for b in firsts + others if a == b and not levels_of(b))
         runs = self.runs(firsts)

@@ -40,7 +40,7 @@ def fitted(fit: Any, verb: str) -> Fit:
     return fit
 
 
-def predict(fit: Fit, table: Any = None, /, seed: int | None = None, **values: Any) -> Fit:
+def predict(fit: Fit, table: Any = None, seed: int | None = None, **values: Any) -> Fit:
     """Draw the outcomes of new rows, once for each draw of a fit.
 
     Known labels use their fitted effects, and each unseen label gets its own draw from the
@@ -119,12 +119,23 @@ def _check_pins(carried: Carried) -> None:
             )
 
 
+def _varying(prediction: Prediction) -> list[str]:
+    arrays, factors = prediction.quantities.arrays, prediction.resolved.factors
+    return [name for name, array in arrays.items() if not array.known and name not in factors]
+
+
 def _checked(prediction: Prediction) -> Prediction:
     """Raise now for whatever is in the way of an outcome."""
     carried = prediction.carried
     program, survey = carried.program, carried.survey
     for name in [*carried.request.settings, *survey.outcomes]:
         needed(carried.named[name])
+    if not survey.outcomes and carried.request.columns is not None:
+        if not any(prediction.quantities.is_row_sized(name) for name in _varying(prediction)):
+            raise ModelError(
+                "The model has no outcome, nor any named value a row, to predict. A factor cannot "
+                "be drawn from: write the likelihood as a distribution."
+            )
     if not survey.outcomes:
         for name in program.statements.keys() - survey.resolved.factors.keys():
             if program[name].is_random:

@@ -299,3 +299,23 @@ def test_gaps_weights_and_factors():
     gaps = new | {"y": np.ma.masked_equal(new["y"], 9)}
     for model, table in [(weighted, new), (m, new), (intercepts(), gaps)]:
         assert_allclose(sl.cv(fixed_fit(model(old), 10), table).elpd, -2.7205, atol=1e-4)
+
+
+def test_an_opaque_function_scores_as_its_traced_equal():
+    def score(function):
+        with sl.Model() as m:
+            m.a = ~sl.std_normal(n=(sl.levels(m.g), 2))
+            m.y = ~sl.normal(m.a[m.g, 0] + function(0.3 * m.a[m.g, 1] * m.x), 0.5)
+        data = {"g": [0, 0, 1, 1, 1], "x": [1, 2, -1, 0, 1], "y": [1, 2, 0, 0, -1]}
+        return sl.cv(fixed_fit(m(data), 20), data).pointwise
+
+    assert_allclose(score(sl.opaque(np.tanh)), score(np.tanh), atol=1e-4)
+
+
+def test_the_baseline_of_the_clusters_own_factor_is_refitted():
+    with sl.Model() as m:
+        m.b = ~sl.std_normal(n=sl.contrasts(m.g))
+        m.y = ~sl.normal(m.b[m.g], 1)
+    score = sl.cv(sl.sample(m(g=list("abc"), y=np.ones(3)), **QUIET), by="g", progress=False)
+    assert_allclose(score.pointwise, -1.5155, atol=1e-4)
+    assert score.refitted == ["a"]
