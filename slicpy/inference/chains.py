@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from pickle import PicklingError
 from typing import Any, TypeVar
 
 import numpy as np
@@ -90,7 +91,15 @@ def _on_executor(
                 wait(futures, GRACE_SECONDS)
             for future in futures:
                 future.cancel()
-    return _results(futures, len(jobs), interrupted), interrupted
+    try:
+        return _results(futures, len(jobs), interrupted), interrupted
+    except (PicklingError, AttributeError) as error:
+        if "pickle" in str(error) or "local object" in str(error):
+            error.add_note(
+                "Workers import a model's own functions by name. Define them with def at the top "
+                "level of a module; or use Dask, which sends any function."
+            )
+        raise
 
 
 def _results(futures: list[Future[T | None]], count: int, interrupted: bool) -> list[T | None]:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from slicpy import nuts
-from slicpy.inference import memory
+from slicpy.inference import diagnostics, memory
 
 if TYPE_CHECKING:
     from slicpy.inference.fit import Fit
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 ESTIMATES = ["mean", "sd", "q5", "q50", "q95"]
 DIAGNOSTICS = ["mcse_mean", "ess_bulk", "ess_tail", "r_hat"]
 PROBABILITIES = np.array([0.05, 0.5, 0.95])
-MOST_RANKED = 1000  # elements of a quantity; more get the compiled diagnostics, not ArviZ's
-BLOCK_NUMBERS = 1 << 18  # that are summarised at once
+MOST_RANKED = 10_000  # elements of a quantity; more get the sampler's quicker diagnostics
+BLOCK_NUMBERS = 1 << 17  # that are summarised at once
 HELD_NUMBERS = 1 << 25  # of a quantity that are in memory at once
 SPILLED_NUMBERS = 1 << 30  # that are in a temporary file at once
 
@@ -108,7 +108,7 @@ def _diagnostics(draws: np.ndarray, estimates: np.ndarray, by_ranks: bool) -> np
     varies = (estimates[:, 1] > 0) & (draws != draws[:1, :1]).any((0, 1))
     if count >= 4 and varies.any():
         kept = draws if varies.all() else draws[..., varies]
-        found = _ranked(kept) if by_ranks else _screened(kept, estimates[varies])
+        found = (_ranked if by_ranks else _screened)(kept, estimates[varies])
         table[varies] = np.transpose(found)
     if chains == 1:
         table[:, -1] = np.nan
@@ -125,16 +125,9 @@ def _quantiles(draws: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(ordered[:, -1:]), np.nan, between)
 
 
-def _ranked(draws: np.ndarray) -> list[np.ndarray]:
-    from arviz_stats.base import array_stats
-
-    axes = {"chain_axis": 0, "draw_axis": 1}
-    return [
-        array_stats.mcse(draws, **axes),
-        array_stats.ess(draws, **axes),
-        array_stats.ess(draws, method="tail", prob=(0.05, 0.95), **axes),
-        array_stats.rhat(draws, **axes) if len(draws) > 1 else np.full(draws.shape[2], np.nan),
-    ]
+def _ranked(draws: np.ndarray, table: np.ndarray) -> list[np.ndarray]:
+    by_element = np.ascontiguousarray(draws.transpose(2, 0, 1))
+    return diagnostics.by_ranks(by_element, table[:, 1], table[:, [2, 4]].T)
 
 
 def _screened(draws: np.ndarray, table: np.ndarray) -> list[np.ndarray]:

@@ -10,7 +10,7 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing import parent_process
 from pathlib import Path
@@ -21,7 +21,10 @@ import numpy as np
 from slicpy.errors import ModelError
 from slicpy.inference.chains import REFRESH_SECONDS, Job, unless_stopped
 
-_boards: dict[str, Board] = {}  # on a Dask worker, by run
+# On a Dask worker: the boards by run, and the runs that a client is following.
+_boards: dict[str, Board] = {}
+_runs: set[str] = set()
+_deafness = ExitStack()
 
 
 class Board:
@@ -117,6 +120,9 @@ def _board_of(run: str, jobs: int) -> Board:
 
 
 def _exchange(run: str, jobs: int, stop: int) -> list[list[int]]:
+    if not _runs:  # This runs on the worker's main thread, where signals are set.
+        _deafness.enter_context(_deaf_to_ctrl_c())
+    _runs.add(run)
     board = _board_of(run, jobs)
     board.stop[0] |= stop
     return board.counts.tolist()
@@ -125,3 +131,6 @@ def _exchange(run: str, jobs: int, stop: int) -> list[list[int]]:
 def _forget(run: str) -> None:
     if (board := _boards.pop(run, None)) is not None:
         board.stop[0] = 1
+    _runs.discard(run)
+    if not _runs:
+        _deafness.close()

@@ -130,6 +130,13 @@ def test_a_workers_error_arrives_as_itself(executor):
         sl.sample(SMALL, executor=executor, init={"tau": -1.0}, **OPTIONS)
 
 
+def test_a_function_that_cannot_be_sent_is_explained(processes):
+    with sl.revise(SMALL) as m:
+        m.z = sl.opaque(lambda x: x)(m.x)
+    with pytest.raises(Exception, match="top level of a module"):
+        sl.sample(m, executor=processes, **OPTIONS)
+
+
 def test_what_is_no_executor_is_refused():
     with pytest.raises(sl.ModelError, match="executor is 4"):
         sl.sample(SMALL, executor=4)
