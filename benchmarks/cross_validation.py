@@ -45,11 +45,9 @@ def main(sizes: list[int]) -> None:
             fit, fitting = timed(sl.sample, sl.formula(formula, table(clusters), family=family))
             score, scoring = timed(sl.cv, fit)
             if number:
-                print(
-                    f"| {name} | {clusters:,} | {fitting:.2f} | {scoring:.2f} | "
-                    f"{scoring / fitting:.1f} | {len(score.refitted)} | {score.info['integration']} |",
-                    flush=True,
-                )
+                times = f"{fitting:.2f} | {scoring:.2f} | {scoring / fitting:.1f}"
+                method = f"{len(score.refitted)} | {score.info['integration']}"
+                print(f"| {name} | {clusters:,} | {times} | {method} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ neither library is charged for compiling.
 
 import logging
 import time
+import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
@@ -86,6 +87,7 @@ def report(task: str, ours: Callable[[], np.ndarray], theirs: Any, *arguments: A
 
 def main() -> None:
     logging.disable(logging.INFO)
+    warnings.simplefilter("ignore", sl.ConvergenceWarning)
     fitted = table(FITTED_ROWS, GROUPS)
     model = slicpy_model(fitted)
     fit = sl.sample(model, draws=DRAWS, chains=1, seed=1, progress=False)

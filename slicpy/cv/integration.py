@@ -15,6 +15,7 @@ from slicpy.cv.integrand import LOG_ROOT_TAU, Integrand
 from slicpy.cv.modes import SMALL_DIMENSION, Normal, approximate, times
 from slicpy.glmm.rule import gauss_hermite, orders
 from slicpy.inference.fit import Fit
+from slicpy.inference.memory import check_fits
 from slicpy.passes.labels import locate
 from slicpy.prediction.result import Prediction
 
@@ -23,6 +24,7 @@ MOST_NODES = 1000
 WORST_ERROR, MEAN_ERROR = 0.01, 0.001  # of a cluster's log likelihood, by quadrature
 SAMPLE_SIZES, NOISE = (16, 32, 64, 128, 256, 512), 0.25  # its standard deviation, by sampling
 BATCH_ELEMENTS = 1 << 17
+MOST_VALUES, LEAST_DRAWS = 10_000_000, 500
 
 
 class Integral:
@@ -59,22 +61,37 @@ class Integral:
     def log_likelihoods(self, stop: np.ndarray | None = None) -> np.ndarray:
         """Of shape (draws, clusters). Once `stop[0]` is set, the rest is left at 0."""
         integrand = self.integrand
-        results = np.zeros((self.quantities.count, integrand.count))
+        count, step = self.quantities.count, self._thinning()
+        check_fits(
+            8 * count // step * integrand.count,
+            f"Scoring {integrand.count:,} clusters",
+            "Score them in parts, with sl.cv(fit, held_out).",
+        )
+        results, done = np.zeros((len(range(0, count, step)), integrand.count)), 0
         own = self._free_values() if self.samples and self.was_fitted else []
         nodes = self.samples or (self.order or 1) ** integrand.dimension
         width = max(nodes, min(integrand.dimension, SMALL_DIMENSION)) * max(self._start.size, 1)
         batch = max(BATCH_ELEMENTS // width, 1)
         for rows, values in self.quantities.chunks([*integrand.shared, *own]):
-            values = _filled(values, rows.stop - rows.start)
-            for start in range(0, rows.stop - rows.start, batch):
+            chosen = range(rows.stop - rows.start)[-rows.start % step :: step]
+            values = [v[chosen.start :: step] for v in _filled(values, rows.stop - rows.start)]
+            for start in range(0, len(chosen), batch):
                 if stop is not None and stop[0]:
                     return results
                 part = [value[start : start + batch] for value in values]
-                target = results[rows][start : start + batch]
+                draws = len(chosen[start : start + batch])
                 with np.errstate(all="ignore"):
-                    target[...] = self._integrate(part, len(target))
+                    results[done : done + draws] = self._integrate(part, draws)
+                done += draws
         results += self.held_out.constant
         return results
+
+    def _thinning(self) -> int:
+        """One cluster in thousands hardly moves the posterior, so fewer draws tell as much."""
+        count = self.quantities.count
+        return max(
+            min(math.ceil(count * self.integrand.count / MOST_VALUES), count // LEAST_DRAWS), 1
+        )
 
     def _integrate(self, values: list[np.ndarray], draws: int) -> np.ndarray:
         integrand = self.integrand

@@ -15,6 +15,7 @@ from slicpy.cv.rewriting import Rewriting
 from slicpy.cv.scores import Score
 from slicpy.errors import ModelError
 from slicpy.inference.fit import Fit
+from slicpy.inference.pareto import smoothed
 from slicpy.language.binding import checked, named_columns
 from slicpy.language.model import Model, model_of, program_of
 from slicpy.prediction.result import Prediction
@@ -23,6 +24,7 @@ from slicpy.prediction.verbs import stream
 CROSS_VALIDATION_STREAM = 2**31 + 2
 WORST_K = 0.7
 LEAST_DRAWS = 100  # for the tail of the importance ratios to be judged
+CLUSTERS_AT_ONCE = 16
 EVEN_RATIOS = 1e-6  # Log ratios that vary less than this are equal.
 
 
@@ -100,8 +102,9 @@ def _left_out(
         parts = list(np.arange(count)[:, None])
     else:
         integral = Integral(whole, fit, integral_seed, was_fitted=True)
-        scores, pareto_k = _by_importance_sampling(integral.log_likelihoods())
-        limit = min(1 - 1 / np.log10(fit.chains * fit.draws), WORST_K)
+        log_likelihoods = integral.log_likelihoods()
+        scores, pareto_k = _by_importance_sampling(log_likelihoods)
+        limit = min(1 - 1 / np.log10(len(log_likelihoods)), WORST_K)
         parts = list(np.union1d(np.flatnonzero(~(pareto_k <= limit)), nesting.baselines())[:, None])
         info["integration"] = integral.description
     refitted = np.sort(np.concatenate([np.zeros(0, int), *parts]))
@@ -124,27 +127,17 @@ def dealt(count: int, folds: Any) -> list[np.ndarray]:
 
 def _by_importance_sampling(log_likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each cluster's score without it, and the Pareto k of its ratios."""
-    from arviz_stats.base import array_stats
-
-    scores, pareto_k = np.full((2, log_likelihoods.shape[1]), np.inf)
-    for cluster, column in enumerate(log_likelihoods.T):
-        values = column.copy()
-        if not np.isfinite(values).all():
-            continue
-        if np.ptp(values) < EVEN_RATIOS:
-            scores[cluster], pareto_k[cluster] = values.mean(), 0.0
-            continue
-        try:
-            with np.errstate(all="ignore"):
-                log_weights, pareto_k[cluster] = array_stats.psislw(values)
-        except ValueError:  # The largest ratios are all equal, as from a chain that stuck.
-            continue
-        scores[cluster] = _log_sum(log_weights + values)
+    scores, pareto_k = np.empty((2, log_likelihoods.shape[1]))
+    for start in range(0, len(scores), CLUSTERS_AT_ONCE):
+        some = slice(start, start + CLUSTERS_AT_ONCE)
+        values = log_likelihoods[:, some].T.copy()
+        with np.errstate(all="ignore"):
+            log_weights, k = smoothed(-values)
+            terms = log_weights + values
+            largest = terms.max(axis=1)
+            scores[some] = largest + np.log(np.exp(terms - largest[:, None]).sum(axis=1))
+            pareto_k[some] = np.where(np.ptp(values, axis=1) < EVEN_RATIOS, 0.0, k)
     return scores, pareto_k
-
-
-def _log_sum(values: np.ndarray) -> float:
-    return float(values.max() + np.log(np.exp(values - values.max()).sum()))
 
 
 def _score(

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from slicpy.errors import ModelError
+from slicpy.errors import ModelError, suggestion
 from slicpy.inference.fit import Fit
 from slicpy.inference.sampling import positive_count, sample, seed_sequence
 from slicpy.language.binding import named_columns
 from slicpy.language.model import Model, model_of, program_of
 from slicpy.model.expr import REFERENCE
 from slicpy.model.program import in_order
+from slicpy.passes.labels import Contrasts
 from slicpy.passes.resolve import resolve
 from slicpy.prediction.expressions import needed
 from slicpy.prediction.result import Prediction
@@ -53,9 +55,22 @@ def predict(fit: Fit, table: Any = None, seed: int | None = None, **values: Any)
     fit = fitted(fit, "predict")
     columns = None if table is None else named_columns(fit.resolved.program, table)
     carried = Carried(survey_of(fit.resolved.program), Request(columns, values))
+    _warn_of_new_contrasts(carried)
     return _checked(
         Prediction(carried, fit, (fit.chains, fit.draws), stream(seed, PREDICTION_STREAM))
     )
+
+
+def _warn_of_new_contrasts(carried: Carried) -> None:
+    """A fixed factor's levels have no population, so a new one is probably misspelt."""
+    for run, groups in carried.groups.items():
+        if isinstance(run.levels, Contrasts) and len(groups.added):
+            known = list(map(str, run.levels.whole.tag.labels))
+            warnings.warn(
+                f"The fit has no contrast for {groups.describe_added()}, so it is drawn from its "
+                f"prior. {suggestion(str(groups.added[0]), known)}",
+                stacklevel=3,
+            )
 
 
 def simulate(model: Model, draws: int = 1000, seed: int | None = None) -> Fit:
