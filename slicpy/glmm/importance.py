@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ _POINTS_A_REPORT = 128
 _GOOD_K, _WORST_K = 0.5, 0.7
 _GOOD_SIZE, _LEAST_SIZE = 2000, 200
 _CLOSE_FIT = 0.8  # The effective fraction of draws from a proposal that needs no adapting.
+_LONG_TAILED = 0.3  # A skewness. The log of an SD that may be zero has a tail of many SDs.
+_TAIL_REACH = 4
 _BLUR = 0.1
 
 
@@ -47,6 +49,15 @@ class WeightedSample:
         mean = self.weights @ self.thetas
         return mean, ((self.thetas - mean).T * self.weights) @ (self.thetas - mean)
 
+    def thirds(self, element: int) -> list[WeightedSample]:
+        """Parts of equal weight, from the lowest values of an element to the highest."""
+        order = np.argsort(self.thetas[:, element])
+        parts = np.split(order, np.searchsorted(np.cumsum(self.weights[order]), [1 / 3, 2 / 3]))
+        return [
+            WeightedSample(self.thetas[p], self.weights[p] / self.weights[p].sum(), self.pareto_k)
+            for p in parts
+        ]
+
     def resample(self, normals: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Equally weighted draws. A slight blur that keeps both moments parts the repeats."""
         positions = (rng.permutation(len(normals)) + rng.random()) / len(normals)
@@ -66,6 +77,13 @@ class _StudentT(NamedTuple):
         uniforms = qmc.Sobol(len(self.centre) + 1, seed=rng).random(count).clip(1e-10, 1 - 1e-10)
         standard = ndtri(uniforms[:, 1:]) * np.sqrt(_DEGREES / chdtri(_DEGREES, uniforms[:, :1]))
         return self.centre + standard @ self.root.T
+
+    def stretched(self, element: int, reach: float) -> _StudentT:
+        """Moved and spread by `reach` in one element, which no longer bears on the others."""
+        is_chosen = np.arange(len(self.centre)) == element
+        others = self.root * ~is_chosen[:, None]
+        covariance = others @ others.T + np.diag(is_chosen * reach**2)
+        return _StudentT(self.centre + is_chosen * reach, np.linalg.cholesky(covariance))
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
         """Up to a constant that all of one dimension share."""
@@ -101,24 +119,23 @@ def importance_sample(
 
 
 def _matched(sample: WeightedSample, fallback: np.ndarray) -> list[_StudentT]:
-    """A proposal for the whole sample, and one for each third along its most skewed element.
+    """Eight proposals, since one cannot follow a funnel, a wall or a long tail.
 
-    The thirds follow a funnel or a wall, which one proposal cannot.
+    Three are for the thirds of the sample along its most skewed element, and up to three for the
+    long tails of skewed elements. The rest are for the whole.
     """
     mean, covariance = sample.moments()
     whole = _fitted(sample, fallback)
     if sample.effective_size < 10 * len(mean):
         return [whole]
     skews = sample.weights @ ((sample.thetas - mean) / np.sqrt(np.diag(covariance))) ** 3
-    order = np.argsort(sample.thetas[:, np.abs(skews).argmax()])
-    parts = np.split(order, np.searchsorted(np.cumsum(sample.weights[order]), [1 / 3, 2 / 3]))
-    thirds = [
-        replace(
-            sample, thetas=sample.thetas[p], weights=sample.weights[p] / sample.weights[p].sum()
-        )
-        for p in parts
-    ]
-    return [whole, *(_fitted(third, covariance) for third in thirds)]
+    skewed = np.argsort(-np.abs(skews))[:3]
+    proposals = [_fitted(third, covariance) for third in sample.thirds(skewed[0])]
+    for element in skewed[np.abs(skews[skewed]) > _LONG_TAILED]:
+        outer = _fitted(sample.thirds(element)[2 if skews[element] > 0 else 0], covariance)
+        reach = _TAIL_REACH * math.sqrt(covariance[element, element])
+        proposals.append(outer.stretched(element, math.copysign(reach, skews[element])))
+    return proposals + [whole] * (8 - len(proposals))
 
 
 def _fitted(sample: WeightedSample, fallback: np.ndarray) -> _StudentT:

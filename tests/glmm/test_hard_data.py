@@ -75,6 +75,11 @@ def test_a_tiny_variance_comes_back_tiny():
     assert svi(sl.formula("y ~ x + (1 | g)", table, family="bernoulli")).method == "SVI"
 
 
+def test_a_variance_that_may_be_zero_keeps_its_lower_tail():
+    model = intercepts(LOGIT)(simulate(LOGIT, 300, 10, sd=0.4, seed=2))
+    assert_agree(svi(model), nuts(model), ["sd"], shift=0.06, ratio=0.06)
+
+
 def test_the_units_of_a_slope_do_not_matter():
     table = simulate(POISSON, 150, 8, slope_sd=0.5)
     usual = svi(slopes(POISSON)(table))
