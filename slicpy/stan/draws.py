@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from slicpy.arrays import Array, literal
 from slicpy.arrays.array import is_literal
 from slicpy.distributions import (
@@ -33,7 +35,7 @@ from slicpy.stan.code import (
     of_whole,
     open_axes,
 )
-from slicpy.stan.functions import Scalar
+from slicpy.stan.functions import Between, Scalar
 from slicpy.stan.laws import Written, as_domain, leaves, stan_name
 from slicpy.stan.primitives import StandIns
 from slicpy.stan.samplers import COUNTS, sampler
@@ -150,16 +152,20 @@ def _by_function(law: Plain | Truncated, values: StandIns) -> Code | None:
     inner = law.inner if isinstance(law, Truncated) else law
     if not isinstance(inner, Scalar):
         return None
-    bounds = {"low": law.lower, "high": law.upper} if isinstance(law, Truncated) else {}
-    ends = [end for end, bound in bounds.items() if bound is not None]
+    if isinstance(law, Truncated):
+        low = literal(-np.inf) if law.lower is None else law.lower
+        law = Between(inner, low, literal(np.inf) if law.upper is None else law.upper)
+    purpose, ends = ("between", ["low", "high"]) if isinstance(law, Between) else ("inverted", [])
 
     def write(own: StandIns, *args: Array) -> Code:
-        drawn = own.w.variable("draw", (), float)
+        drawn, general = own.w.variable("draw", (), float), law.with_operands(iter(args))
         own.w.emit([f"{drawn.declaration()};"])
-        (_by_rejection if ends else _by_inversion)(law.with_operands(iter(args)), own, drawn)  # type: ignore[arg-type]
+        if isinstance(general, Truncated):
+            _by_rejection(general, own, drawn)
+        else:
+            _by_inversion(general, own, drawn)
         return drawn.place(())
 
-    purpose = {"": "by_inversion", "low": "above", "high": "below"}.get("".join(ends), "between")
     mark = inner.family.function(purpose, ends, write, "_rng")
     return call(f"{mark}_rng", *(values(array).at(()) for array, _ in law.operands()))
 

@@ -75,7 +75,7 @@ class Expressions:
         self.laws = Laws(self)
         self.named: dict[str, Any] = {}
         self.memo = Memo({}, {})
-        self.label_positions: dict[Array, Value] = {}
+        self.label_positions: dict[Any, Value] = {}
         self.elements: dict[Array | Coded, tuple[Value, Whole]] = {}
         self.assumed: set[Any] = set(unbound)
         statements = resolved.program.statements.values()

@@ -51,7 +51,7 @@ def define(
     mark = w.symbols.new(name)
     header = ", ".join(f"{kind.name.lower()} {own}" for kind, own in zip(kinds, names))
     lines = braced(f"real {mark}{suffix}({header})", pruned(body))
-    w.functions.append(Passage(lines, frozenset([mark])))
+    w.functions.append(Passage([*lines, ""], frozenset([mark])))
     return mark
 
 

@@ -84,13 +84,14 @@ def _indexed(
             x, length = with_baseline(t, x, axis), levels.whole
         indices[axis] = _positions(t, item, typed, length, x.shape[axis])
 
-    if not any(index.shape for index in indices.values()):
-        for axis, index in reversed(indices.items()):
-            x = movement.gather(t.w, x, axis, [index])
-        return x
-    if not are_adjacent:
+    first, found = min(indices, default=0), list(indices.values())
+    if not are_adjacent and any(index.shape for index in found):
         x = movement.transpose(x, [*indices, *(a for a in range(x.ndim) if a not in indices)])
-    return movement.gather(t.w, x, min(indices) if are_adjacent else 0, list(indices.values()))
+        first, indices = 0, dict(enumerate(found))
+    for axis, index in reversed(indices.items()):
+        x = x if index.shape else movement.gather(t.w, x, axis, [index])
+    arrays = [index for index in found if index.shape]
+    return movement.gather(t.w, x, first, arrays) if arrays else x
 
 
 def with_baseline(t: Expressions, x: Value, axis: int) -> Value:
@@ -172,13 +173,15 @@ def _of_labels(
         sequence, counter = t.elements[typed]
         column = _of_labels(t, sequence, labeller.in_steps[typed][0], levels, length)
         return movement.part(column, [counter])
-    found = labeller.positions(typed, levels)
-    if found not in t.label_positions:
-        name = found.attrs[0]
+    found, is_written = labeller.positions(typed, levels), not isinstance(item, Value)
+    if is_written and t.inputs.levels.get(levels, length).constant is not None:
+        return t.inputs.constant(found + 1)
+    key = (repr(item), levels) if is_written else found
+    if key not in t.label_positions:
+        name = item if isinstance(item, str) else found.attrs[0] or "label"
         owner = name if t.resolved.named.get(name) is typed else None
-        shape = item.shape if isinstance(item, Value) else tuple(map(Whole.of, found.shape))
+        shape = tuple(map(Whole.of, found.shape)) if is_written else item.shape
         values = None if t.is_assumed else found.value
         note = "" if owner else f"positions for {t.sketch()}"
-        index = t.inputs.index(values, name or "label", shape, length, owner=owner, note=note)
-        t.label_positions[found] = index
-    return t.label_positions[found]
+        t.label_positions[key] = t.inputs.index(values, name, shape, length, owner=owner, note=note)
+    return t.label_positions[key]

@@ -6,7 +6,7 @@ So truncation, censoring and mixtures reach Stan by the formulas that slicpy its
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from slicpy.arrays import Array, cast, variables_in
@@ -141,6 +141,17 @@ class Written:
         weights = () if self.weights is None else self.values.shape(self.weights.shape)
         batch = self.values.w.sizes.broadcast([*others, self.n or (), *shapes, weights])
         return batch + self.values.shape(self.law.event_shape)
+
+    def fit(self, x: Value) -> None:
+        """Tie the lengths of a value to those of the distribution."""
+        shape = self.shape(x.shape[: x.ndim - len(self.law.event_shape)])
+        for own, wanted in zip(x.shape, shape):
+            self.values.w.sizes.unify(own, wanted)
+
+    def observing(self, x: Value) -> Written:
+        """The distribution that predicts this outcome."""
+        self.fit(x)
+        return replace(self, law=self.law.for_outcome(self.values.leaf(x)))
 
 
 class Laws:

@@ -6,7 +6,7 @@ import re
 from typing import Any, NamedTuple
 
 from slicpy.stan import library
-from slicpy.stan.statements import Export
+from slicpy.stan.blocks import Blocks
 from slicpy.stan.symbols import MARK, marks
 from slicpy.stan.writer import braced, pruned
 
@@ -23,7 +23,7 @@ class Text(NamedTuple):
     marks: dict[str, str]
 
 
-def assembled(export: Export) -> Text:
+def assembled(export: Blocks) -> Text:
     w, sizes = export.w, export.w.sizes
 
     def expanded(lines: list[str]) -> list[str]:
@@ -49,7 +49,7 @@ def assembled(export: Export) -> Text:
     every_line = [line for lines in blocks.values() for line in lines]
     helpers = library.called_by("\n".join(every_line))
     sources = [line for source in helpers.values() for line in (*source.splitlines(), "")]
-    blocks["functions"] = [*sources, *blocks["functions"]] if blocks["functions"] else sources[:-1]
+    blocks["functions"] = [*sources, *blocks["functions"]][:-1]
 
     used = {aliases.get(mark, mark) for mark in marks(every_line)}
     chosen, names = w.symbols.named(used, helpers)
@@ -64,7 +64,7 @@ def assembled(export: Export) -> Text:
     return Text("\n".join(lines) + "\n", data, names, chosen)
 
 
-def _checks(export: Export) -> list[str]:
+def _checks(export: Blocks) -> list[str]:
     """Tests of the sizes that must agree, where the declarations do not see to it."""
     sizes, lines = export.w.sizes, []
     pairs = [tuple(map(sizes.simplest, pair)) for pair in sizes.checks if not sizes.same(*pair)]

@@ -57,7 +57,7 @@ def broadcast(w: Writer, value: Value, shape: Shape) -> Value:
         ONE if w.sizes.is_stretched(length, joint[axis]) else axis
         for axis, length in enumerate(value.shape, added)
     ]
-    return select(value, joint, picks)  # type: ignore[arg-type]
+    return select(value, joint, picks)
 
 
 def spread(w: Writer, value: Value, shape: Shape) -> Value:
@@ -154,11 +154,12 @@ def gather(w: Writer, value: Value, axis: int, positions: Sequence[Value]) -> Va
     end = axis + len(middle)
 
     def at(x: Value, index: Index) -> Code:
-        own, entries = index[axis:end], []
+        own = index[axis:end]
+        entries: list[Whole | Many]
         if not open_axes(own):
             entries = [one.at(own).as_whole() for one in indices]
         elif len(indices) == len(open_axes(own)) == 1:
-            entries = [Many(*open_lengths(own), indices[0].full(own))]  # type: ignore[list-item, call-arg]
+            entries = [Many(open_lengths(own)[0], indices[0].full(own))]
         else:
             raise NeedsLoop
         return x.at((*index[:axis], *entries, *index[end:]))

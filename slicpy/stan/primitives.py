@@ -219,7 +219,7 @@ def _scan(s: StandIns, node: Array, *operands: Value) -> list[Value]:
     return [*last, *records]
 
 
-PRIMITIVES: dict[str, Callable[..., Any]] = {
+PRIMITIVES: dict[str, Any] = {
     "broadcast": lambda s, node, x: movement.broadcast(s.w, x, s.shape(node.shape)),
     "reshape": lambda s, node, x: movement.reshape(s.w, x, s.shape(node.shape)),
     "transpose": lambda s, node, x: movement.transpose(x, *node.attrs),

@@ -31,7 +31,7 @@ class StanProgram:
     """
 
     def __init__(self, program: Program) -> None:
-        export = Export(program).run()
+        export = Export(program)
         text = assembled(export)
         self.code, self.data, self.names = text.code, text.data, text.names
         self.labels: dict[str, list[Any]] = {}

@@ -70,7 +70,7 @@ Shape = tuple[Whole, ...]
 
 
 def product(lengths: Iterable[Whole]) -> Whole:
-    return math.prod(lengths, start=ONE)  # type: ignore[call-overload]
+    return math.prod(lengths, start=ONE)
 
 
 class Sizes:

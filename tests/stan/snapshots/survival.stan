@@ -3,14 +3,17 @@ functions {
     return x >= positive_infinity() ? negative_infinity() : x <= 0 ? 0
         : -exp(alpha * (log(x) - log(sigma)));
   }
+
   real normal_log_below(real mu, real sigma, real x) {
     return x <= negative_infinity() ? negative_infinity() : x >= positive_infinity() ? 0
         : std_normal_lcdf((x - mu) / sigma);
   }
+
   real normal_log_above(real mu, real sigma, real x) {
     return x >= positive_infinity() ? negative_infinity() : x <= negative_infinity() ? 0
         : std_normal_lcdf(-((x - mu) / sigma));
   }
+
   real normal_log_between(real mu, real sigma, real low, real high) {
     real log_mass = normal_log_below(mu, sigma, low);
     real log_mass_term = log_mass < log(0.5) ? log_mass : normal_log_above(mu, sigma, high);
@@ -19,6 +22,7 @@ functions {
     return log_mass_term >= log_mass_term_2 ? negative_infinity() : log_mass_term_2
         + (log_mass_term == negative_infinity() ? 0 : log1m_exp(log_mass_term - log_mass_term_2));
   }
+
   real normal_between_rng(real mu, real sigma, real low, real high) {
     real draw;
     draw = not_a_number();
