@@ -35,8 +35,8 @@ def parsed(argv: Sequence[str]) -> argparse.Namespace:
         command = choices.add_parser(
             name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."
         )
-        for add in parts:
-            add(command)
+        for add_part in parts:
+            add_part(command)
         add = command.add_argument
         add("-q", "--quiet", action="store_true", help="show no progress and no notes")
         add("--strict", action="store_true", help="exit with 3 after a warning, such as of R-hat")
@@ -145,7 +145,7 @@ def _folds(parser: Parser) -> None:
     add = parser.add_argument
     add("fits", nargs="+", metavar="fit", help="a saved fit; several are compared")
     add("--by", metavar="COLUMN", help="the clusters, if the model has several kinds")
-    add = parser.add_mutually_exclusive_group().add_argument  # type: ignore[assignment]
+    add = parser.add_mutually_exclusive_group().add_argument
     add("--held-out", metavar="DATA", help="score this file's clusters, not the fitted ones")
     add("--folds", type=_whole(2), metavar="K", help="refit K times, each without some clusters")
     add("--exact", action="store_true", help="refit without each cluster")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,7 @@ MISSING = re.compile(
     r"|[-.?\u2013\u2014]|n/?a|n\.a\.|<na>|nan|null|\\N|#(n/a|[a-z/0]+[!?])|#{3,}", re.I
 )
 _SPACERS = " '\u2019\u00a0\u202f"  # between thousands
-_MARKS = {"point": ".,", "comma": ",."}  # the decimal mark, and that of thousands
+_MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, and that of thousands
 
 
 def _number_pattern(mark: str, thousands: str) -> re.Pattern[str]:
@@ -51,9 +52,32 @@ class Unclear(Exception):
 class Cells:
     """One column. The work is done once for each distinct text."""
 
-    def __init__(self, cells: Sequence[str]) -> None:
-        self.codes, distinct = pd.factorize(np.array(cells, object))
-        self.texts: list[str] = [unicodedata.normalize("NFC", _trimmed(text)) for text in distinct]
+    def __init__(self, cells: np.ndarray) -> None:
+        self._cells = cells
+
+    @cached_property
+    def _factors(self) -> tuple[np.ndarray, list[str]]:
+        codes, distinct = pd.factorize(self._cells.astype(object))
+        return codes, [unicodedata.normalize("NFC", _trimmed(text)) for text in distinct]
+
+    @property
+    def codes(self) -> np.ndarray:
+        return self._factors[0]
+
+    @property
+    def texts(self) -> list[str]:
+        return self._factors[1]
+
+    @cached_property
+    def _decimals(self) -> np.ndarray | None:
+        """A quick way for plain measurements with a point, which are mostly distinct."""
+        first = map(_trimmed, self._cells[:100].tolist())
+        if any("." in text and not NUMBER["comma"].fullmatch(text) for text in first):
+            with suppress(ValueError):
+                values = self._cells.astype(float)
+                if np.isfinite(values).all() and "_" not in "".join(self._cells.tolist()):
+                    return values
+        return None
 
     @cached_property
     def _present(self) -> list[str]:
@@ -62,6 +86,8 @@ class Cells:
     @cached_property
     def marks(self) -> list[str]:
         """The decimal marks under which every cell is a number."""
+        if self._decimals is not None:
+            return ["point"]
         return [
             mark for mark, number in NUMBER.items() if all(map(number.fullmatch, self._present))
         ]
@@ -80,6 +106,8 @@ class Cells:
             marks: The decimal marks that the file may be using.
             as_numbers: Whether they must be numbers.
         """
+        if self._decimals is not None and "point" in marks:
+            return self._decimals
         present = self._present
         if present and all(text.lower() in ("true", "false") for text in present):
             return self._spread([text.lower() == "true" for text in present], np.nan)

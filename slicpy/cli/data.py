@@ -7,7 +7,7 @@ import json
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -78,14 +78,14 @@ class Reader:
                 raise FileError(f"{file} is {kind}. Give the data as CSV, Parquet or JSON.")
         if content.startswith(b"PAR1") or file.lower().endswith((".parquet", ".pq")):
             return self._from_parquet(content, file)
-        text = self._decoded(content, file)
-        del content
-        if file.lower().endswith(".json") or text.lstrip().startswith("{"):
-            return self._from_json(text, file)
-        return self._from_csv(text, file)
-
-    def _decoded(self, content: bytes, file: str) -> str:
         encoding = self.encoding or json.detect_encoding(content)  # by its byte-order mark
+        text = self._decoded(content, encoding, file)
+        if file.lower().endswith(".json") or text[:1000].lstrip().startswith("{"):
+            return self._from_json(text, file)
+        del text
+        return self._from_csv(io.TextIOWrapper(io.BytesIO(content), encoding), file)
+
+    def _decoded(self, content: bytes, encoding: str, file: str) -> str:
         try:
             return content.decode(encoding).removeprefix("\ufeff")
         except UnicodeDecodeError as error:
@@ -95,8 +95,8 @@ class Reader:
                 '--encoding cp1252 for Excel on Windows, or save it as "CSV UTF-8".'
             ) from None
 
-    def _from_csv(self, text: str, file: str) -> Columns:
-        sheet = split(text, file, self.used)
+    def _from_csv(self, stream: Iterator[str], file: str) -> Columns:
+        sheet = split(stream, file, self.used)
         self.lines = sheet.lines
         if sheet.skipped:
             self.notes.append(f"{file}: skipped {sheet.skipped} line(s) above the header.")
@@ -189,7 +189,7 @@ class Reader:
         def place(row: int) -> str:
             return _element(file, row, items.shape)
 
-        cells = Cells(["" if item is None else str(item) for item in flat])
+        cells = Cells(np.array(["" if item is None else str(item) for item in flat], object))
         typed = self._typed(name, cells, ["point"], place)
         quoted = [text for text in texts if not MISSING.fullmatch(text)]
         if quoted and typed.dtype.kind in "if" and not _is_among(name, self.numbers):
@@ -236,7 +236,7 @@ class Reader:
         rows = {n: gap.any(tuple(range(1, gap.ndim))) for n, gap in gaps.items() if gap.any()}
         if not rows:
             return columns
-        if len({len(gap) for gap in rows.values()}) > 1:
+        if len({gap.size for gap in rows.values()}) > 1:
             raise FileError(f"{listing(rows)} have gaps, but not the same rows. Fill them in.")
         dropped = np.any(list(rows.values()), axis=0)
         self.lines = [line for line, is_gone in zip(self.lines, dropped) if not is_gone]

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import csv
-import io
 import itertools
 import unicodedata
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from slicpy.errors import FileError
 from slicpy.model.columns import as_identifier
 
 SEPARATORS = ",;\t| "
 HEADER_WITHIN = 200  # lines from the top
+BATCH_CELLS = 100_000
 TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
@@ -24,21 +26,22 @@ class Sheet(NamedTuple):
     skipped: How many lines of text stand above the header.
     """
 
-    columns: list[tuple[str, list[str]]]
+    columns: list[tuple[str, np.ndarray]]
     lines: list[int]
     separator: str
     skipped: int
 
 
-def split(text: str, file: str, wanted: Collection[str]) -> Sheet:
+def split(stream: Iterator[str], file: str, wanted: Collection[str]) -> Sheet:
     """The header is the first line, under any separator, that has the most `wanted` names."""
-    stream = io.StringIO(text, newline=None)
     top = list(itertools.islice(stream, HEADER_WITHIN))
+    top[:1] = [line.removeprefix("\ufeff") for line in top[:1]]
     start, separator = _header_place(top, file, wanted)
     rows = _rows(itertools.chain(top[start:], stream), separator, start, file)
     names = [_name(cell) for cell in next(rows)[1]]
     width, least = len(names), max((i + 1 for i, name in enumerate(names) if name), default=0)
     cells: list[str] = []
+    batches = []  # NumPy's strings take a fraction of the room of Python's.
     lines = []
     for line, row in rows:
         if len(row) != width:
@@ -53,12 +56,19 @@ def split(text: str, file: str, wanted: Collection[str]) -> Sheet:
             row = (row + [""] * width)[:width]
         cells += row
         lines.append(line)
+        if len(cells) > BATCH_CELLS:
+            batches.append(np.array(cells, "T"))
+            cells = []
     if not lines:
         raise FileError(f"{file} has a header on line {start + 1}, but no rows under it.")
-    columns = [(name, cells[place::width]) for place, name in enumerate(names) if name]
-    _check_for_total(cells, width, lines, file)
+    batches.append(np.array(cells, "T"))
+    columns = [
+        (name, np.concatenate([batch[place::width] for batch in batches]))
+        for place, name in enumerate(names)
+    ]
+    _check_for_total([column for _, column in columns], lines, file)
     skipped = sum(bool(line.strip(SEPARATORS + '"\n')) for line in top[:start])
-    return Sheet(columns, lines, separator, skipped)
+    return Sheet([(name, column) for name, column in columns if name], lines, separator, skipped)
 
 
 def _name(cell: str) -> str:
@@ -111,9 +121,9 @@ def _rows(
         raise FileError(f"{file}, line {line}: {error}. Is a quote left open?") from None
 
 
-def _check_for_total(cells: list[str], width: int, lines: list[int], file: str) -> None:
-    for place, cell in enumerate(cells[-width:]):
-        if cell.strip(" :").lower() in TOTALS and cell not in cells[place:-width:width]:
+def _check_for_total(columns: list[np.ndarray], lines: list[int], file: str) -> None:
+    for column in columns:
+        if (cell := column[-1]).strip(" :").lower() in TOTALS and cell not in column[:-1]:
             raise FileError(
                 f"{file}, line {lines[-1]} says {cell.strip()!r}, so it seems to sum up the rows "
                 "above. Remove it; or, if it is data, move it off the last line."

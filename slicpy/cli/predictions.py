@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from slicpy.arrays.axes import levels_of
+from slicpy.arrays.axes import Shape, levels_of
 from slicpy.inference.summaries import summary
+from slicpy.passes.sites import Site
 from slicpy.prediction.columns import row_count
 
 
@@ -18,7 +19,7 @@ def by_row(prediction: Any, names: list[str] | None) -> pd.DataFrame:
     outcomes = list(dict.fromkeys(program[name].variable for name in survey.outcomes))
     names = names or outcomes or prediction.names
     shapes = {prediction.array(name).shape for name in names}
-    shape = shapes.pop() if shapes else ()
+    shape: Shape = shapes.pop() if shapes else ()
     if shapes or len(shape) != 1 or levels_of(shape[0]):
         return summary(prediction, names, diagnose=False).reset_index(names="name")
     parts = [_statistics(prediction, name) for name in names]
@@ -39,15 +40,21 @@ def _without_index(column: Any) -> Any:
 def _statistics(prediction: Any, name: str) -> pd.DataFrame:
     """For a categorical outcome, each category's probability."""
     site = prediction.carried.survey.resolved.sites.get(name)
-    count = None if site is None else site.law.categories
-    if count is None and (site is None or site.categories is None):
+    labels, values = _categories(site) if site else ((), ())
+    if not len(labels):
         table = summary(prediction, [name], diagnose=False)
         return table.add_prefix(f"{name}_").reset_index(drop=True)
-    levels = levels_of(count) if count is not None else None
-    labels = (
-        levels.labels if levels else range(count) if site.categories is None else site.categories
-    )
-    codes = labels if levels and site.categories is None else range(len(labels))
-    hits = sum((draws[..., None] == np.array(codes)).sum(0) for draws in prediction.chunks(name))
+    hits = sum((draws[..., None] == np.array(values)).sum(0) for draws in prediction.chunks(name))
     columns = [f"P({name} = {label})" for label in labels]
     return pd.DataFrame(hits / prediction.quantities.count, columns=columns)
+
+
+def _categories(site: Site) -> tuple[Any, Any]:
+    """Their labels, and the number that stands for each in the draws."""
+    count = site.law.categories
+    levels = None if count is None else levels_of(count)
+    if site.categories is not None:
+        labels = levels.labels if levels else site.categories
+        return labels, range(len(labels))
+    numbers = levels.labels if levels else range(count or 0)
+    return numbers, numbers

@@ -78,10 +78,10 @@ def run_here(
     prepare_sampler(progress)
     jobs = [functools.partial(started.run, chain) for chain in range(len(seeds))]
     results, interrupted = run_all(jobs, draws, progress, stop=stop)
-    chains = []
+    chains: list[Chain | None] = []
     for chain in range(len(seeds)):
         result = results.pop(0)  # so that its positions are freed before the next are mapped
-        chains.append(result and started.as_written(chain, result))
+        chains.append(None if result is None else started.as_written(chain, result))
     return chains, interrupted
 
 

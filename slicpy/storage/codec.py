@@ -113,7 +113,7 @@ class Encoder:
                 self.size += values.nbytes
             return entry | {"start": self._starts[entry["sha256"]]}
         items = values.astype(object, copy=False).ravel()
-        codes = np.arange(len(items))
+        codes: np.ndarray = np.arange(len(items))
         if pd.api.types.infer_dtype(items) in _HASHED_SAFELY:
             codes, items = pd.factorize(items, use_na_sentinel=False)
         text = json.dumps([self(item) for item in items]).encode()
@@ -138,9 +138,9 @@ class Encoder:
             return _tagged("period", ordinal=int(value.ordinal), freq=value.freqstr)
         if isinstance(value, bytes):
             return _tagged("bytes", text=value.hex())
-        for kind in (datetime.date, datetime.time, Decimal, uuid.UUID):
-            if isinstance(value, kind):
-                return _tagged(kind.__name__.lower(), text=str(value))
+        for known in (datetime.date, datetime.time, Decimal, uuid.UUID):
+            if isinstance(value, known):
+                return _tagged(known.__name__.lower(), text=str(value))
         self.foreign.add(type(value).__name__)
         return str(value)
 
@@ -155,7 +155,7 @@ class Decoder:
         self, piece: Callable[[int, int], np.ndarray], variable: Callable[[str], np.ndarray]
     ) -> None:
         self._piece, self._variable = piece, variable
-        self._kinds = _DECODERS | {
+        self._kinds: dict[str, Callable[..., Any]] = _DECODERS | {
             "array": self._array,
             "variable": self._placed,
             "objects": self._objects,

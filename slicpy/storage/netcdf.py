@@ -69,7 +69,7 @@ def _tree_and_record(fit: Fit, asked: list[str]) -> tuple[Any, Record]:
     tree, exported = data_tree(fit, names), exported_names(fit, names)
     draws = {}
     for name, (group, variable) in exported.items():
-        values = tree[group][variable].values
+        values = tree[group].to_dataset()[variable].to_numpy()
         draws[name] = Placed(
             f"/{group}/{variable}", values.reshape(quantities.count, *values.shape[2:])
         )

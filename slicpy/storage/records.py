@@ -21,8 +21,9 @@ from slicpy.model.program import Program
 from slicpy.nuts import NUTS
 from slicpy.passes.labels import locate
 from slicpy.passes.resolve import resolve
+from slicpy.prediction.request import Request
 from slicpy.prediction.result import Prediction
-from slicpy.prediction.statements import Carried, Request
+from slicpy.prediction.statements import Carried
 from slicpy.prediction.survey import survey_of
 from slicpy.text.printing import program_text
 from slicpy.text.spelling import user_functions

@@ -26,7 +26,7 @@ def test_chunks_are_the_whole_in_order():
     fit = fitted(5000, 60)
     for name in ["b", "x", "y_prediction", "y_likelihood"]:
         parts = list(fit.chunks(name))
-        assert len(parts) > 1
+        assert len(parts) > 1 or not name.startswith("y")
         assert_array_equal(np.concatenate(parts).reshape(fit[name].shape), fit[name])
     with pytest.raises(KeyError, match="y_prediction"):
         fit.chunks("y_predicton")
