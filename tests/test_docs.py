@@ -50,6 +50,16 @@ def test_example_runs(example, run):
     run(example)
 
 
+def test_every_page_example_and_limit_can_be_found():
+    def text_of(path):
+        return (ROOT / path).read_text(encoding="utf-8")
+
+    assert [p.name for p in PAGES[1:] if f"(docs/{p.name})" not in text_of("README.md")] == []
+    assert [e.name for e in EXAMPLES if f"`{e.name}`" not in text_of("docs/examples.md")] == []
+    limited = [page for page in PAGES[1:] if re.search(r"^## .*[Ll]imits$", text_of(page), re.M)]
+    assert [p.name for p in limited if f"({p.name}#" not in text_of("docs/limits.md")] == []
+
+
 def test_blocks_keep_their_line_numbers(tmp_path):
     page = tmp_path / "page.md"
     page.write_text(

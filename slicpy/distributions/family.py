@@ -34,8 +34,8 @@ class Family:
         logpdf: `logpdf(x, *arguments)`, normalised, with one element for each event.
         parameters: Each argument's domain by name, such as `{"mu": "real", "sigma": "positive"}`.
             By default they are `logpdf`'s own arguments after the first, all real.
-        support: A domain, or a function of the arguments that gives one. A domain is a name in
-            `DOMAINS`, a pair `(lower, upper)` or `("integer", lower, upper)`.
+        support: A domain, or a function of the arguments that gives one. A domain is a name
+            such as "positive", a pair `(lower, upper)` or `("integer", lower, upper)`.
         sampler: `sampler(rng, size, *arguments)` on NumPy arrays that broadcast to `size`, apart
             from their events' axes. Without it, draws invert `logcdf`.
         logcdf: `logcdf(x, *arguments)`, which truncation and censoring need.
