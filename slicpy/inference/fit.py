@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from slicpy.arrays.axes import levels_of
-from slicpy.errors import ModelError, suggestion
+from slicpy.errors import ModelError, blame, suggestion
 from slicpy.inference.display import as_html, as_text
 from slicpy.inference.memory import check_fits
 from slicpy.inference.quantities import Quantities, Sampler
@@ -61,10 +61,12 @@ class Fit:
 
     @property
     def model(self) -> Model:
+        """The model that was fitted, with its data."""
         return model_of(self.resolved.program)
 
     @property
     def divergences(self) -> int:
+        """How many of the draws ended a divergent trajectory."""
         return int(np.sum(self.stats.get("diverging", 0)))
 
     @property
@@ -96,7 +98,9 @@ class Fit:
             if array.known:
                 return np.broadcast_to(array.value, (quantities.count, *array.shape))
             self._check_fits(name)
-            [values] = quantities.compute([array])
+            statement = self.resolved.program.statements.get(name)
+            with blame(name, statement.position if statement else None):
+                [values] = quantities.compute([array])
             if values.nbytes <= MOST_REMEMBERED and not quantities.is_row_sized(name):
                 self.computed[name] = values
         return values
@@ -119,7 +123,7 @@ class Fit:
             return (self.computed[name][start : start + length].copy() for start in starts)
         return (
             np.array(np.broadcast_to(values, (rows.stop - rows.start, *array.shape)), array.dtype)
-            for rows, [values] in quantities.chunks([array])
+            for rows, [values] in quantities.long_chunks([array])
         )
 
     def remember(self, name: str, values: np.ndarray) -> None:
@@ -167,7 +171,7 @@ class Fit:
         """A DataTree for ArviZ. Its groups that are as large as the data come when asked for."""
         from slicpy.inference.reports import data_tree
 
-        observed = dict.fromkeys(site.statement.variable for site in self.resolved.observed)
+        observed = self.resolved.observed_by_variable
         suffixes = [LIKELIHOOD] * log_likelihood + [PREDICTION] * prediction
         return data_tree(self, self._chosen(names) + [n + s for s in suffixes for n in observed])
 
@@ -188,6 +192,6 @@ class Fit:
 
 def _listed(labels: np.ndarray) -> list[Any]:
     """NumPy's own conversion would turn dates in nanoseconds into integers."""
-    if labels.dtype.kind == "M" and (labels == labels.astype("M8[us]")).all():
-        labels = labels.astype(min(labels.dtype, np.dtype("M8[us]")))
+    if (kind := labels.dtype.kind) in "Mm" and (labels == labels.astype(f"{kind}8[us]")).all():
+        labels = labels.astype(min(labels.dtype, np.dtype(f"{kind}8[us]")))
     return labels.tolist()

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from slicpy.arrays import evaluate, gradient, total
+from slicpy.arrays import evaluate, gradient, total, variables_in
 from slicpy.errors import ModelError
 from slicpy.kernels import Kernel
-from slicpy.language.model import Model, program_of
+from slicpy.language.model import Model, model_of, program_of
 from slicpy.model.program import Program, remembered
 from slicpy.passes.density import barriers, parameter_values, terms
 from slicpy.passes.resolve import resolve
@@ -30,7 +30,11 @@ class LogDensity:
         self.dim = self.space.dim
         position = [self.space.position]
         self.kernel = Kernel(position, [value, *gradient(value, position)])
-        self._threads = threading.local()
+        self._threads, self._model = threading.local(), model_of(program)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process compiles it again."""
+        return log_density, (self._model,)
 
     def __call__(self, theta: Any) -> tuple[float, np.ndarray]:
         try:
@@ -85,9 +89,12 @@ def logp(model: Model, /, **parameters: Any) -> float:
     _require_all([site.name for site in resolved.parameters], values)
     sites = [site for site in unknown if site.name in values]
     extra = [site for site in sites if not site.has_term]
-    conditions = [c for site in sites for c in site.law.support.requirements(site.value)]
-    conditions += [c for site in extra for c in site.law.requirements()]
     joint = total([*terms(resolved).values(), *(site.log_density() for site in extra)])
-    outputs = [joint, total(barriers(resolved)), *(c.holds for c in conditions)]
-    value, barrier, *holds = evaluate(outputs, {s.value: values[s.name].value for s in sites})
-    return float(value) if barrier == 0 and all(h.all() for h in holds) else -np.inf
+    _require_all([leaf.attrs[0] for leaf in variables_in([joint])], values)
+    point = {site.value: values[site.name].value for site in sites}
+    for site in sites:  # In order, since a value outside its support may be a later one's index.
+        conditions = site.law.requirements() + site.law.support.requirements(values[site.name])
+        if not all(holds.all() for holds in evaluate([c.holds for c in conditions], point)):
+            return -np.inf
+    value, barrier = evaluate([joint, total(barriers(resolved))], point)
+    return float(value) if barrier == 0 else -np.inf

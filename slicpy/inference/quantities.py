@@ -10,10 +10,10 @@ import numpy as np
 
 from slicpy.arrays import Array, topological, variable, variables_in
 from slicpy.arrays.array import DATA
-from slicpy.arrays.axes import levels_of
+from slicpy.arrays.axes import Shape, levels_of
 from slicpy.arrays.demand import elements_read
 from slicpy.distributions.law import Draws
-from slicpy.passes.activity import LIKELIHOOD, PREDICTION
+from slicpy.passes.activity import LIKELIHOOD, PREDICTION, outcomes
 from slicpy.passes.resolve import Resolved
 from slicpy.passes.sites import Site
 
@@ -86,12 +86,10 @@ class Quantities:
         named = self.resolved.named
         found = {name: value for name, value in named.items() if isinstance(value, Array)}
         found |= {n: s.value for n, s in self.resolved.sites.items() if n not in found}
-        by_variable: dict[str, list[Site]] = {}
-        for site in self.resolved.observed:
-            by_variable.setdefault(site.statement.variable, []).append(site)
-        for name, sites in by_variable.items():
-            found[name + LIKELIHOOD] = _joined([s.log_density(without_gaps=True) for s in sites])
-            found[name + PREDICTION] = _joined([self._replica(site) for site in sites])
+        for name, sites in self.resolved.observed_by_variable.items():
+            terms = [site.log_density(without_gaps=True) for site in sites]
+            found[name + LIKELIHOOD] = self.resolved.joined(sites, terms)
+            found[name + PREDICTION] = self.resolved.joined(sites, list(map(self._replica, sites)))
         return found
 
     def _replica(self, site: Site) -> Array:
@@ -118,8 +116,7 @@ class Quantities:
             elif name in self.samplers:
                 found = [other for other in self.sites if other.attrs[0] in self.stored]
             else:
-                read = [self.resolved.named[n] for n in site.statement.distribution_reads]
-                found = variables_in([value for value in read if isinstance(value, Array)])
+                found = variables_in([operand.array for operand in site.law.operands()])
             self._needs[leaf] = found
         return self._needs[leaf]
 
@@ -135,6 +132,24 @@ class Quantities:
         """The arrays for one run of draws after another; a shared value has one row."""
         samplers, starts = self._samplers_for(arrays), range(0, self.count, self.chunk_length)
         return (self.chunk(arrays, start, samplers) for start in starts)
+
+    def long_chunks(self, arrays: Sequence[Array]) -> Iterator[tuple[slice, list[np.ndarray]]]:
+        """As `chunks`. Arrays that draw nothing go by their own size, and not by the model's."""
+        leaves = variables_in(arrays)
+        if not all(leaf.attrs[0] in self.stored for leaf in leaves):
+            yield from self.chunks(arrays)
+            return
+        sizes = [
+            read.size
+            for node in topological(arrays)
+            if not node.known
+            for read in (node, *node.inputs)
+        ]
+        length = max(CHUNK_ELEMENTS // max([1, *sizes]), self.chunk_length)
+        for start in range(0, self.count, length):
+            rows = slice(start, min(start + length, self.count))
+            values = {leaf: self.stored[leaf.attrs[0]][rows] for leaf in leaves}
+            yield rows, Draws(rows.stop - start, np.random.default_rng(0), values).evaluate(arrays)
 
     def _samplers_for(self, arrays: Sequence[Array]) -> Mapping[str, Sampler]:
         """Samplers that skip what these arrays do not read, such as most clusters' effects."""
@@ -168,7 +183,7 @@ class Quantities:
         results: list[np.ndarray] = [
             np.empty((self.count, *array.shape), array.dtype) for array in arrays
         ]
-        for rows, values in self.chunks(arrays):
+        for rows, values in self.long_chunks(arrays):
             for result, value in zip(results, values):
                 result[rows] = value
         return results
@@ -182,11 +197,19 @@ class Quantities:
             leaf.attrs[0] in self.samplers for leaf in variables_in([array])
         ):
             return True
-        if name in self.resolved.sites or not array.shape or levels_of(array.shape[0]):
+        if name in self.stored or array.shape[:1] not in self._rows or levels_of(array.shape[0]):
             return False
+        if self.resolved.observed and array.size > MOST_SUMMARISED_EFFECTS:
+            return True
         known = [node for node in topological([array]) if node.op is DATA and node.attrs[0]]
-        return any(leaf.shape[:1] == array.shape[:1] for leaf in known)
+        return name not in self.resolved.sites and any(x.shape[:1] in self._rows for x in known)
 
-
-def _joined(parts: list[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else np.concatenate([part.ravel() for part in parts])  # type: ignore[return-value]
+    @cached_property
+    def _rows(self) -> set[Shape]:
+        """The lengths of the outcomes, of the names that they are slices of, and of the table."""
+        resolved, program = self.resolved, self.resolved.program
+        names = {*outcomes(program), *resolved.classes.observed, *program.from_table}
+        names |= {program[name].variable for name in names}
+        if resolved.factors:  # A factor may score any of the data.
+            names |= program.values.keys()
+        return {getattr(resolved.named.get(name), "shape", ())[:1] for name in names} - {()}

@@ -12,6 +12,7 @@ import xarray as xr
 from slicpy.arrays.axes import levels_of
 from slicpy.inference.memory import check_fits
 from slicpy.passes.activity import LIKELIHOOD, PREDICTION
+from slicpy.passes.sites import Site
 
 if TYPE_CHECKING:
     from slicpy.inference.fit import Fit
@@ -98,10 +99,12 @@ def data_tree(fit: Fit, names: list[str]) -> xr.DataTree:
 
 
 def _observed(fit: Fit) -> dict[str, np.ndarray]:
-    parts: dict[str, list[np.ndarray]] = {}
-    for site in fit.resolved.observed:
+    def values(site: Site) -> np.ndarray:
         assert site.given is not None
         value = site.given.value
-        value = value if site.gaps is None else np.where(site.gaps, np.nan, value)
-        parts.setdefault(site.statement.variable, []).append(value)
-    return {name: p[0] if len(p) == 1 else np.concatenate(p, None) for name, p in parts.items()}
+        return value if site.gaps is None else np.where(site.gaps, np.nan, value)
+
+    return {
+        name: fit.resolved.joined(sites, list(map(values, sites)))
+        for name, sites in fit.resolved.observed_by_variable.items()
+    }

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from slicpy import nuts
+from slicpy.arrays import evaluate
 from slicpy.errors import ModelError, nearest
 from slicpy.inference.convergence import warn_if_unreliable
 from slicpy.inference.fit import Fit
@@ -22,6 +23,7 @@ from slicpy.language.model import Model, program_of
 from slicpy.model.program import Program
 from slicpy.native.blas import one_thread
 from slicpy.passes.activity import classify, outcomes
+from slicpy.passes.density import as_written, free_size
 from slicpy.passes.resolve import Resolved, resolve, unused_columns
 
 DEFAULT_METHOD = nuts.NUTS()
@@ -71,7 +73,7 @@ def sample(
     check_drawable(resolved)
     if not isinstance(method, nuts.NUTS):
         fit = method.fit(resolved, shape, seed_sequence(seed), progress)
-    elif not any(site.value.size for site in resolved.parameters):
+    elif not any(map(free_size, resolved.parameters)):
         fit = drawn_directly(resolved, shape, seed_sequence(seed))
     else:
         fit = _by_nuts(resolved, method, shape, seed_sequence(seed), init, progress, executor)
@@ -118,10 +120,13 @@ def check_outcomes(program: Program) -> None:
 
 def drawn_directly(resolved: Resolved, shape: tuple[int, int], seed: np.random.SeedSequence) -> Fit:
     """A fit of a model that has nothing to sample. Its first draws show any fault at once."""
-    empty = {
-        site.name: np.empty((shape[0] * shape[1], *site.shape)) for site in resolved.parameters
+    space = as_written(resolved)  # A parameter may have one possible value, as a simplex of one.
+    values = evaluate(list(space.values.values()), {space.position: np.empty(0)})
+    fixed = {
+        site.name: np.repeat(value[None], shape[0] * shape[1], 0)
+        for site, value in zip(space.sites, values)
     }
-    fit = Fit(resolved, empty, shape, seed)
+    fit = Fit(resolved, fixed, shape, seed)
     next(fit.quantities.chunks([site.value for site in resolved.sites.values() if site.is_drawn]))
     return fit
 

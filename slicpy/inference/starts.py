@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from slicpy.arrays import data, evaluate, substitute
-from slicpy.errors import ModelError, blame, first_fault
+from slicpy.arrays import Array, data, evaluate, substitute, topological
+from slicpy.arrays.array import DATA
+from slicpy.errors import ModelError, blame, first_fault, listing
 from slicpy.inference.posterior import ChainTarget, Posterior
 from slicpy.inference.preliminary.guess import guess
 from slicpy.passes.density import terms
@@ -135,6 +136,21 @@ def _drawn_in(
     return start
 
 
+def _check_data(term: Array, faulty: np.ndarray) -> None:
+    """Raise if a term is not finite in just the rows where some of its data are not."""
+    for part in topological([term], lambda node: node.known) if faulty.any() else ():
+        if part.known and part.shape[:1] == faulty.shape[:1]:
+            is_bad = ~np.isfinite(part.value)
+            own, rows = (x.any(tuple(range(1, x.ndim))) for x in (is_bad, faulty))
+            names = {n.attrs[0]: None for n in topological([part]) if n.op is DATA and n.attrs[0]}
+            if names and np.array_equal(own, rows):
+                subject = "" if part.op is DATA else "a value computed from "
+                raise ModelError(
+                    f"{subject}{listing(names)} {first_fault(is_bad, part.value)}. Look for an "
+                    "infinity, a division by 0 or a logarithm of 0 or less, or drop those rows."
+                )
+
+
 def _explain_failure(resolved: Resolved, posterior: Posterior, position: np.ndarray) -> None:
     """Raise for the first statement that is not valid at this position."""
     space = posterior.written
@@ -146,6 +162,7 @@ def _explain_failure(resolved: Resolved, posterior: Posterior, position: np.ndar
     for name, term in terms(resolved).items():
         site = resolved.sites.get(name)
         with blame(name, resolved.program[name].position):
+            _check_data(term, ~np.isfinite(at(term)))
             conditions = site.law.requirements() + site.value_requirements() if site else []
             try:
                 enforce(

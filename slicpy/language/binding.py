@@ -11,6 +11,7 @@ from slicpy.errors import ModelError
 from slicpy.model.columns import as_identifier, check_indexes, read, table_columns
 from slicpy.model.program import Program, remembered
 from slicpy.passes.activity import classify, outcomes
+from slicpy.passes.mediators import with_rows
 from slicpy.passes.resolve import resolve_bound
 
 
@@ -55,15 +56,17 @@ def _bound(program: Program, named: list[str], keywords: Mapping[str, Any]) -> P
     program = with_values(with_columns(program, [n for n in named if n in plain]), keywords)
     for name in [name for name in named if name not in plain]:
         program = program.without_values([name])
-        if not _varies_by_row(program, name, columns[name]):
+        bound = with_columns(program, [name]) if _fits_rows(program, name, columns[name]) else None
+        if bound is None or not with_rows(bound, classify(bound), [name]):
             raise ModelError(
                 f"the table has a column '{name}', but in the model that is neither an input nor "
                 f"an outcome, nor does it vary by row. Rename or drop the column; or, to pin it, "
-                f"use a keyword: model(table, {name}=...).",
+                f"use a keyword: model(table, {name}=...). To observe it in every row, size its "
+                "distribution by another column: n=m.column.shape[0].",
                 name,
                 program[name].position,
             )
-        program = with_columns(program, [name])
+        program = bound
     return program
 
 
@@ -120,7 +123,7 @@ def _has_length(value: Any) -> bool:
     )
 
 
-def _varies_by_row(program: Program, name: str, column: Any) -> bool:
+def _fits_rows(program: Program, name: str, column: Any) -> bool:
     if not program[name].is_random or program[name].value is not None or not _has_length(column):
         return False
     try:

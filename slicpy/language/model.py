@@ -69,6 +69,9 @@ class Model:
             frame = traceback.extract_tb(error.__traceback__)[0]
             position = Position(frame.filename, frame.lineno or 0)
             raise TraceError(message, position=position) from error
+        elif kind is ValueError and error and isinstance(error.__cause__, TraceError):
+            message = "A NumPy array cannot hold a traced value. Collect a list, and use sl.array."
+            raise TraceError(message, position=error.__cause__.position) from error
 
     def __getattr__(self, name: str) -> Expr:
         if name.startswith("_"):
@@ -199,7 +202,8 @@ def program_of(model: Model) -> Program:
             "that one's submodel. Use the model's own names, in `with sl.revise(model) as m:`."
         )
     if not isinstance(model, Model):
-        raise TypeError(f"A slicpy model is needed here, not a {type(model).__name__}.")
+        hint = " Its model is fit.model." if hasattr(type(model), "model") else ""
+        raise TypeError(f"A slicpy model is needed here, not a {type(model).__name__}.{hint}")
     if model._program is None:
         state = "has not ended" if model._block is not None else "ended with an error"
         raise ModelError(

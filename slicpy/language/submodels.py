@@ -170,8 +170,8 @@ def _inlined(name: str, applied: Application, lineage: object) -> dict[str, Stat
 def _written(program: Program, name: str) -> Any:
     """A bound value as if it had been written in the block."""
     column = program.values[name]
-    is_keyed = column.index is not None and type(column.index).__name__ != "RangeIndex"
-    if column.missing is not None or column.has_own_order or (is_keyed and program[name].is_random):
+    is_keyed = column.is_keyed and program[name].is_random
+    if column.missing is not None or column.has_own_order or is_keyed:
         raise ModelError(
             f"'{name}' has a mask, categories or keys, which a submodel cannot carry. Bind it to "
             "the outer model instead."

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import copy
 import sys
-from collections.abc import Mapping
+import unicodedata
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
+from datetime import date, datetime
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -13,6 +16,8 @@ from typing import Any
 import numpy as np
 
 from slicpy.errors import ModelError, first_fault
+
+LARGEST_INTEGER = np.iinfo(np.int64).max
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,13 @@ class Column:
     missing: np.ndarray | None = None
     index: Any = None
 
+    @property
+    def is_keyed(self) -> bool:
+        """Whether it has keys or an index other than pandas' own count of the rows."""
+        if not _is_pandas(self.index, "RangeIndex"):
+            return self.index is not None
+        return (self.index.start, self.index.step, self.index.name) != (0, 1, None)
+
     def decoded(self) -> np.ndarray:
         return self.values if self.categories is None else self.categories[self.values]
 
@@ -45,10 +57,12 @@ def _is_pandas(value: Any, *kinds: str) -> bool:
 def table_columns(table: Any) -> dict[str, Any]:
     """A copy of each column, unchecked."""
     if isinstance(table, Mapping) or _is_pandas(table, "DataFrame"):
-        names = list(table.keys())
-        if repeated := [name for name in dict.fromkeys(names) if names.count(name) > 1]:
-            raise ModelError(f"The table has two columns named '{repeated[0]}'. Rename one.")
+        names = _distinct(list(table.keys()))
         return {name: _copied(table[name]) for name in names if isinstance(name, str)}
+    if isinstance(table, np.ndarray) and table.dtype.names:
+        return {name: table[name].copy() for name in table.dtype.names}
+    if _library(table) == "pyarrow" and hasattr(table, "column_names"):
+        return dict(zip(_distinct(table.column_names), table.columns))
     import narwhals as nw
 
     frame = nw.from_native(table, eager_only=True, pass_through=True)
@@ -61,8 +75,19 @@ def table_columns(table: Any) -> dict[str, Any]:
     return {name: frame[name].to_native() for name in frame.columns}
 
 
+def _distinct(names: list[Any]) -> list[Any]:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ModelError(f"The table has two columns named '{repeated[0]}'. Rename one.")
+    return names
+
+
+def _library(value: Any) -> str:
+    return type(value).__module__.partition(".")[0]
+
+
 def as_identifier(name: str) -> str:
     """The name by which a model reads a column: "Petal.Width" is Petal_Width, "2nd" is X2nd."""
+    name = unicodedata.normalize("NFKC", name)  # as Python does: the micro sign becomes a mu
     text = "".join(letter if f"x{letter}".isidentifier() else "_" for letter in name)
     return text if text.isidentifier() and not text.startswith("_") else f"X{text}"
 
@@ -79,6 +104,7 @@ def read(value: Any, name: str) -> Column:
         return value
     if isinstance(value, Mapping):
         return replace(read(list(value.values()), name), index=list(value))
+    value = _as_array_like(value, name)
     index = value.index if _is_pandas(value, "Series", "DataFrame") else None
     if (categorical := categorical_parts(value)) is not None:
         codes, categories = categorical
@@ -95,14 +121,38 @@ def read(value: Any, name: str) -> Column:
         values = np.where(missing, values[~missing][0] if not missing.all() else 0, values)
     if values.dtype.kind == "U" and isinstance(value, list | tuple):
         values = np.array(value, object)  # NumPy would have turned None and numbers into text
+    if _may_have_huge_integers(value, values):
+        values = np.array(value, object) if values.dtype.kind == "f" else values.astype(object)
     if values.dtype.kind == "O":
         values = _from_objects(values, name)
     if values.dtype.kind in "fMm":
         _refuse_missing(np.isnan(values), values, name)
-    if values.dtype.kind in "OUSTM":
+    if values.dtype.kind in "OUSTMm":
         categories, codes = factorise(values)
         return Column(_frozen(codes, np.int64), categories, False, missing, index)
     return Column(_widened(values, name), None, False, missing, index)
+
+
+def _as_array_like(value: Any, name: str) -> Any:
+    """Something that NumPy can convert, in the same order and without loss."""
+    library = _library(value)
+    if isinstance(value, Set | Iterator) or callable(value):
+        raise ModelError(f"'{name}' is a {type(value).__name__}. Give a number, list or array.")
+    if library == "scipy" and hasattr(value, "toarray"):
+        return value.toarray()
+    if library in ("polars", "pyarrow") and hasattr(value, "columns"):
+        return np.column_stack(list(table_columns(value).values()))
+    is_polars_list = library == "polars" and str(value.dtype).startswith(("List", "Int128"))
+    if is_polars_list or (library == "pyarrow" and "list" in str(value.type)):
+        return value.to_list() if is_polars_list else value.to_pylist()
+    return value
+
+
+def _may_have_huge_integers(value: Any, values: np.ndarray) -> bool:
+    """NumPy turns a list of integers into floats if some of them fit only as unsigned."""
+    kind = values.dtype.kind
+    is_doubtful = kind == "u" or (kind == "f" and isinstance(value, list | tuple))
+    return is_doubtful and bool((values >= float(LARGEST_INTEGER)).any())
 
 
 def _holds_rows(value: Any) -> bool:
@@ -114,7 +164,7 @@ def _holds_rows(value: Any) -> bool:
 
 def categorical_parts(value: Any) -> tuple[np.ndarray, np.ndarray] | None:
     """The codes, with -1 for a gap, and the categories of a categorical in any table library."""
-    library = type(value).__module__.partition(".")[0]
+    library = _library(value)
     if library == "polars" and type(value.dtype).__name__ == "Enum":
         codes = value.to_physical().cast(int).fill_null(-1)
         return codes.to_numpy(), value.dtype.categories.to_numpy()
@@ -132,6 +182,10 @@ def _from_objects(values: np.ndarray, name: str) -> np.ndarray:
     _refuse_missing(np.asarray(pd.isna(values)), values, name)
     kinds = set(map(type, values.flat))
     numeric = {kind for kind in kinds if issubclass(kind, Real | Decimal | np.bool_)}
+    if kinds == {date} or (kinds == {datetime} and not any(t.tzinfo for t in values.flat)):
+        return values.astype("M8[D]" if kinds == {date} else "M8[us]")
+    if kinds == {int} and np.abs(values).max() > LARGEST_INTEGER:
+        return values  # These are ids, such as hashes, which rounding to floats would merge.
     if kinds == numeric:
         converted = np.array(values.tolist())
         return converted.astype(float) if converted.dtype.kind == "O" else converted
@@ -142,6 +196,8 @@ def _from_objects(values: np.ndarray, name: str) -> np.ndarray:
             f"'{name}' {first_fault(odd, values)}, among values of type {common.__name__}. "
             "Make them all numbers, or all labels."
         )
+    if not issubclass(kind := kinds.pop(), Hashable):
+        raise ModelError(f"'{name}' holds values of type {kind.__name__}. Give numbers or labels.")
     return values
 
 
@@ -158,9 +214,6 @@ def _widened(values: np.ndarray, name: str) -> np.ndarray:
     kind = values.dtype.kind
     if kind not in "fiub":
         raise ModelError(f"'{name}' has type {values.dtype}. Convert it to real numbers or labels.")
-    if kind == "u" and (large := values > np.iinfo(np.int64).max).any():
-        message = f"'{name}' {first_fault(large, values)}, past 64 bits. Give such ids as text."
-        raise ModelError(message)
     return _frozen(values, {"f": np.float64, "b": np.bool_}.get(kind, np.int64))
 
 

@@ -82,7 +82,7 @@ class Distribution(Expr):
         if self.op is FACTOR or not (takes_laws or function in LAW_METHODS.values()):
             name = self.op.name
             self._refuse(
-                f"{name}(...) is a distribution, not a value. Give it a name with its ~, as in "
+                f"this {name} is a distribution, not a value. Give it a name with its ~, as in "
                 f"m.x = ~sl.{name}(...), and then use m.x."
             )
         return self

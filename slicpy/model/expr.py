@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from opcode import opmap
 from pathlib import Path
 from types import FrameType
@@ -183,6 +184,8 @@ def template(function: Function, args: Any, kwargs: Any) -> tuple[list[Expr], tu
     inputs: list[Expr] = []
 
     def hold(value: Any) -> Any:
+        if isinstance(value, date) and function is not OPAQUE and not getattr(value, "tzinfo", 0):
+            value = np.datetime64(value)
         if isinstance(value, np.datetime64):
             value = np.asarray(value)  # `item` would give a date, a time or a count, by its unit
         if value is None or value is ... or isinstance(value, np.generic | float | int | str):

@@ -116,7 +116,7 @@ def classify(program: Program) -> Classification:
 def _observed(program: Program, classes: Classification) -> frozenset[str]:
     """Outcomes, and mediators: the other `~` whose values are data that vary by row."""
     own = {name for name in outcomes(program) if not _is_passed_in(program, name)}
-    found = classes.conditioned & own
+    found = classes.conditioned & (own | program.from_table)
     lengths = {program.values[name].values.shape[:1] for name in found & program.values.keys()}
     candidates = [n for n in classes.conditioned - found if _may_be_data(program, n, lengths)]
     if not candidates:
@@ -139,7 +139,7 @@ def _may_be_data(program: Program, name: str, lengths: set[tuple[int, ...]]) -> 
         sources = [program.values.get(source) for source in statement.value_reads]
         return any(column is None or column.values.ndim for column in sources)
     rows = program.values[name].values.shape[:1]
-    if name in program.from_table or name in (program.columns or ()) or has_gaps(program, name):
+    if name in (program.columns or ()) or has_gaps(program, name):
         return bool(rows)
     assert statement.distribution is not None
     is_sized = "n" in statement.distribution.arguments()[1]

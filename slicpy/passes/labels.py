@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC
 from typing import Any
 
 import numpy as np
@@ -251,17 +252,40 @@ class Labeller:
         a, b = self.coded(a), self.coded(b)
         a, b = (b, a) if not a.shape else (a, b)
         places = locate(b.categories, a.categories)
-        if not b.shape and _is_text(a.categories) != _is_text(b.categories):
-            raise ModelError(
-                f"{name_of(a)} holds {listing(a.categories, 4)}, which can never equal "
-                f"{listing(b.categories)}. Compare text with text, and numbers with numbers."
-            )
+        _check_comparable(a, b)
         return a.codes == data(places)[b.codes]
 
     def isin(self, element: Any, test_elements: Any) -> Array:
         column, wanted = self.coded(element), self.coded(test_elements)
+        _check_comparable(column, wanted)
         present = wanted.categories[wanted.codes.value.ravel()]
         return data(locate(column.categories, present) >= 0)[column.codes]
+
+
+def _check_comparable(a: Coded, b: Coded) -> None:
+    if len({_is_text(one.categories) for one in (a, b) if len(one.categories)}) > 1:
+        raise ModelError(
+            f"{name_of(a)} holds {listing(a.categories, 4)}, which can never equal "
+            f"{listing(b.categories, 4)}. Compare text with text, and numbers with numbers."
+        )
+
+
+def ranks(a: Coded, b: Coded) -> list[Array]:
+    """Numbers that are ordered as these labels are: by time, or in a categorical's own order."""
+    check_labels([a.shape, b.shape])
+    if order := next((one for one in (a, b) if one.has_own_order), None):
+        places = [locate(one.categories, order.categories) for one in (a, b)]
+    elif a.categories.dtype.kind == b.categories.dtype.kind == "M":
+        both = np.concatenate([a.categories, b.categories])
+        places = np.split(factorise(both)[1], [len(a.categories)])
+    else:
+        places = []
+    if not places or any((place < 0).any() for place in places):
+        raise ModelError(
+            f"{name_of(a)} ({listing(a.categories, 4)}) and {listing(b.categories, 4)} have no "
+            "order. Compare a date with a date, or a categorical with one of its categories."
+        )
+    return [data(place)[one.codes] for place, one in zip(places, (a, b))]
 
 
 def labels(names: Any) -> Array:
@@ -302,22 +326,31 @@ def locate(wanted: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The position of each wanted label among `labels`, or -1."""
     if wanted is labels or (wanted.dtype == labels.dtype and np.array_equal(wanted, labels)):
         return np.arange(len(wanted))
-    if wanted.dtype.kind == labels.dtype.kind == "M":  # A day and its midnight are one label.
+    if wanted.dtype.kind == labels.dtype.kind in "Mm":  # A day and its midnight are one label.
         finer = np.promote_types(wanted.dtype, labels.dtype)
         wanted, labels = wanted.astype(finer), labels.astype(finer)
-    place = {label: position for position, label in enumerate(labels.tolist())}
-    return np.array([place.get(label, -1) for label in wanted.tolist()], int)
+    place = {label: position for position, label in enumerate(_keys(labels, wanted))}
+    return np.array([place.get(label, -1) for label in _keys(wanted, labels)], int)
+
+
+def _keys(labels: np.ndarray, others: np.ndarray) -> list[Any]:
+    """pandas keeps times as objects where they have a zone; Polars and Arrow give them in UTC."""
+    if labels.dtype.kind == "M" and others.dtype.kind == "O":
+        return list(labels.astype("M8[us]").tolist())
+    if others.dtype.kind == "M" and any(getattr(label, "tzinfo", None) for label in labels[:1]):
+        return [label.astimezone(UTC).replace(tzinfo=None) for label in labels]
+    return list(labels.tolist())
 
 
 def _unlabelled_where_sliced(x: Array, entries: list[Any]) -> Array:
     used = [entry for entry in entries if entry is not None]
-    is_cut = [isinstance(entry, slice) and not _is_whole(entry) for entry in used]
+    is_cut = [isinstance(entry, slice) and not is_whole(entry) for entry in used]
     return reshape(
         x, tuple(int(n) if cut and levels_of(n) else n for n, cut in zip(x.shape, is_cut))
     )
 
 
-def _is_whole(entry: slice) -> bool:
+def is_whole(entry: slice) -> bool:
     return entry.start is None and entry.stop is None and entry.step is None
 
 

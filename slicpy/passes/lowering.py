@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, replace
+from string import digits
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,13 @@ from slicpy.passes.labels import (
     labels,
     lacks_baseline,
     name_of,
+    ranks,
     with_baselines,
 )
 
 Scope = MutableMapping[Expr, Any]
+ORDERINGS = ("less", "less_equal", "greater", "greater_equal")
+MAY_OVERFLOW = ("multiply", "square", "power", "outer", "prod", "cumprod")
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +120,8 @@ class Lowering:
         ):
             same = (self.labeller.isin if op.name == "isin" else self.labeller.equal)(*args)
             return ~same if op.name == "not_equal" else same
+        if op.name in ORDERINGS and any(isinstance(leaf, Coded) for leaf in leaves):
+            return op.lower(*ranks(*map(self.labeller.coded, args)))
         if op.name == "array" and leaves and all(isinstance(x, Coded | str) for x in leaves):
             return as_column(args[0])
         if op.name in MOVE_LABELS and any(isinstance(leaf, Coded) for leaf in leaves):
@@ -129,7 +135,13 @@ class Lowering:
             check_labels(shapes + [(len(arg),) for arg in args if op.broadcasts and _is_list(arg)])
         elif op.name in ("matmul", "dot") and len(shapes) == 2 and all(shapes):
             check_contraction(shapes[0][-1], shapes[1][-2:][0])
-        return op.lower(*args, **kwargs)
+        elif op.name in ("inner", "vdot", "vecdot") and len(shapes) == 2 and all(shapes):
+            check_contraction(shapes[0][-1], shapes[1][-1])
+        elif op.name == "average" and len(shapes) == 2 and shapes[0] == shapes[1]:
+            check_labels(shapes)
+        if op.name == "logical_not" and (x := as_array(args[0])).dtype is float and not x.known:
+            raise ModelError("~ goes before a distribution or a condition, not a value. Drop it.")
+        return _without_overflow(op, args, kwargs)
 
     def _getitem(self, x: Any, key: Any) -> Any:
         if not isinstance(x, tuple):
@@ -194,6 +206,15 @@ class Lowering:
         return opaque_call(
             wrapped.function, wrapped.vjp, tuple(map(plain, args)), named, self.example
         )
+
+
+def _without_overflow(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """A product of whole data that passes 64 bits, as a population squared may, is a float."""
+    result = op.lower(*args, **kwargs)
+    if op.name in MAY_OVERFLOW and args and result.dtype is int and result.known:
+        wide = op.lower(cast(as_array(args[0]), float), *args[1:], **kwargs)
+        return wide if (np.abs(wide.value) >= 2.0**63).any() else result
+    return result
 
 
 def _is_list(value: Any) -> bool:
@@ -262,9 +283,8 @@ def enforce(requirements: Sequence[Requirement], owner: str = "") -> None:
 def _law_method(method: str, law: Law, value: Any) -> Array:
     x = numbers(value)
     check_labels([x.shape, law.batch_shape + law.event_shape])
-    result = getattr(law, method)(x)
-    conditions = law.requirements() + (law.support.requirements(x) if method == "logpdf" else [])
-    for _, _, holds, _ in conditions:
+    result = law.guarded_logpdf(x) if method == "logpdf" else getattr(law, method)(x)
+    for _, _, holds, _ in law.requirements():
         if not (holds.known and holds.value.all()):
             while holds.ndim > result.ndim:
                 holds = holds.all(-1)
@@ -296,7 +316,7 @@ def checked_type(value: Any, shape: Any = None, dtype: str | None = None) -> Any
             )
     if dtype is None or (dtype == "str" and isinstance(value, Coded)):
         return value
-    kind = {"float": float, "int": int, "uint": int, "bool": bool}.get(dtype)
+    kind = {"float": float, "int": int, "uint": int, "bool": bool}.get(dtype.rstrip(digits))
     if kind is None:
         raise ModelError(f"it holds numbers, declared as {dtype}. Declare float, int or bool.")
     array = numbers(value)

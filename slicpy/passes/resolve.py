@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from slicpy.arrays import Array, cast, data, evaluate, substitute, variable, variables_in
+from slicpy.arrays import Array, data, evaluate, variable, variables_in
 from slicpy.arrays.axes import Shape, broadcast_shapes, levels_of
 from slicpy.arrays.movement import broadcast, reshape
 from slicpy.distributions.law import Requirement
@@ -32,6 +33,7 @@ class Resolved:
             has its terms.
         lowered: The same for every expression outside the steps of scans.
         waiting: For each name that could not be resolved, an unbound name that it needs.
+        places: For each observed slice, its elements' positions in the flattened whole.
     """
 
     program: Program
@@ -41,6 +43,7 @@ class Resolved:
     sites: dict[str, Site] = field(default_factory=dict)
     factors: dict[str, Array] = field(default_factory=dict)
     waiting: dict[str, str] = field(default_factory=dict)
+    places: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def parameters(self) -> list[Site]:
@@ -49,6 +52,25 @@ class Resolved:
     @property
     def observed(self) -> list[Site]:
         return [site for site in self.sites.values() if site.name in self.classes.observed]
+
+    @property
+    def observed_by_variable(self) -> dict[str, list[Site]]:
+        """Each observed name's site, or those of its slices."""
+        found: dict[str, list[Site]] = {}
+        for site in self.observed:
+            found.setdefault(site.statement.variable, []).append(site)
+        return found
+
+    def joined(self, sites: Sequence[Site], parts: Sequence[Any]) -> Any:
+        """A part for each site of one name, by element or by event, in the order of its data."""
+        if len(sites) == 1:
+            return parts[0]
+        places = [
+            self.places[site.name].min(tuple(range(len(part.shape), len(site.shape))))
+            for site, part in zip(sites, parts)
+        ]
+        order = np.argsort(np.concatenate(places, None))
+        return np.concatenate([part.ravel() for part in parts])[order]
 
 
 @remembered
@@ -63,6 +85,14 @@ def resolve(program: Program) -> Resolved:
 
 
 def complete(resolved: Resolved) -> Resolved:
+    for site in with_inputs(resolved).parameters:
+        if site.law.dtype is not float:
+            raise ModelError(_discrete_parameter(site), site.name, site.statement.position)
+    return resolved
+
+
+def with_inputs(resolved: Resolved) -> Resolved:
+    """The same, if nothing in it waits for a value."""
     program = resolved.program
     if unbound := list(dict.fromkeys(resolved.waiting.values())):
         name, others = unbound[0], [n for n in program.statements if n not in unbound]
@@ -79,9 +109,6 @@ def complete(resolved: Resolved) -> Resolved:
         if unbound[1:]:
             message += f" Also unbound: {', '.join(unbound[1:13])}."
         raise ModelError(message, name, program[name].position)
-    for site in resolved.parameters:
-        if site.law.dtype is not float:
-            raise ModelError(_discrete_parameter(site), site.name, site.statement.position)
     return resolved
 
 
@@ -101,8 +128,8 @@ def _discrete_parameter(site: Site) -> str:
 class Resolver:
     """One forward pass over the statements."""
 
-    def __init__(self, program: Program) -> None:
-        self.program, self.classes = program, classify(program)
+    def __init__(self, program: Program, classes: Classification | None = None) -> None:
+        self.program, self.classes = program, classes or classify(program)
         self.lower = Lowering(lambda name: self.result.named[name], self.example)
         self.result = Resolved(program, self.classes, self.lower.lowered)
         self._examples: dict[Array, np.ndarray] = {}
@@ -132,8 +159,15 @@ class Resolver:
 
     def given(self, name: str, shape: Shape = ()) -> Array | Coded:
         """A bound value. `shape` is what its statement expects, for matching by label."""
-        column = in_label_order(self.program.values[name], shape)
-        return leaf(column, name)
+        return leaf(in_label_order(self._column(name), shape), name)
+
+    def _column(self, name: str) -> Column:
+        """A table's unnamed index only numbers its rows, even if those are labels too."""
+        column = self.program.values[name]
+        is_unnamed = getattr(column.index, "names", ()) == [None]
+        if name in self.program.from_table and is_unnamed and column.index.dtype.kind in "iu":
+            return replace(column, index=None)
+        return column
 
     def _read_early(self, name: str) -> Array | Coded:
         column = self.program.values[name]
@@ -177,6 +211,8 @@ class Resolver:
 
     def _overridden(self, name: str, original: Any) -> Any:
         """A value that replaces a computed or drawn one, in that one's shape if it is smaller."""
+        if self.program.values[name].missing is not None:
+            raise ModelError("sl.do sets every element, so none can be masked. Fill them.")
         if not isinstance(original, Array):
             return self.given(name)
         value = self.given(name, original.shape)
@@ -203,8 +239,9 @@ class Resolver:
             return self._masked_slice(statement, sized)
         written = self._observed_value(statement, natural_shape(sized))
         given = fitted_to(outcome_codes(written, law, self.lower.labeller), sized)
-        law, column = law.for_outcome(given), self.program.values.get(name)
-        if name in self.classes.observed and (column is None or not _is_keyed(column)):
+        law = law.for_outcome(given)
+        column = self._column(name) if name in self.program.values else None
+        if name in self.classes.observed and (column is None or not column.is_keyed):
             check_labels([written.shape[: given.ndim - len(law.event_shape)], law.batch_shape])
         missing = None if column is None else in_label_order(column, given.shape).missing
         value = given
@@ -223,7 +260,7 @@ class Resolver:
     def _masked_slice(self, statement: Statement, sized: SizedLaw) -> Array:
         assert statement.value is not None
         part = self.lower(statement.value)
-        self._count_slice(statement.variable, part)
+        self._count_slice(statement)
         return self._add(
             masked_slice(statement, sized, part, self.result.sites[statement.variable])
         )
@@ -254,19 +291,20 @@ class Resolver:
                 "~sl.factor(distribution.logpdf(value)), minding the Jacobian."
             )
         if statement.variable != name:
-            self._count_slice(statement.variable, value)
+            self._count_slice(statement)
         return value
 
-    def _count_slice(self, name: str, part: Array | Coded) -> None:
-        whole = self.result.named[name]
-        if isinstance(whole, Array) and isinstance(part, Array) and not whole.inputs:
-            places = data(np.arange(whole.size).reshape(whole.shape), shape=whole.shape)
-            taken = cast(substitute([part], {whole: places})[0], int).value.ravel()
-            counts = self._times_observed.setdefault(name, np.zeros(whole.size, int))
-            np.add.at(counts, taken, 1)
-            if (counts[taken] > 1).any():
-                place = [int(i) for i in np.unravel_index(counts.argmax(), whole.shape)]
-                raise ModelError(f"{name}{place} is observed twice. Make the slices separate.")
+    def _count_slice(self, statement: Statement) -> None:
+        assert statement.value is not None
+        name, sliced = statement.variable, statement.value
+        whole, key = sliced.arguments([self.lower(part) for part in sliced.inputs])[0]
+        places = data(np.arange(math.prod(whole.shape)).reshape(whole.shape), shape=whole.shape)
+        taken = self.result.places[statement.name] = self.lower.labeller.getitem(places, key).value
+        counts = self._times_observed.setdefault(name, np.zeros(places.size, int))
+        np.add.at(counts, taken, 1)
+        if (counts[taken] > 1).any():
+            place = [int(i) for i in np.unravel_index(counts.argmax(), whole.shape)]
+            raise ModelError(f"{name}{place} is observed twice. Make the slices separate.")
 
     def example(self, arrays: Sequence[Array]) -> list[np.ndarray]:
         """The arrays at one point inside the support of every variable so far."""
@@ -291,7 +329,3 @@ def leaf(column: Column, name: str, shape: Shape | None = None) -> Array | Coded
     if column.categories is None:
         return values
     return Coded(values, column.categories, name, column.has_own_order)
-
-
-def _is_keyed(column: Column) -> bool:
-    return column.index is not None and type(column.index).__name__ != "RangeIndex"

@@ -141,7 +141,7 @@ def fitted_to(value: Array, sized: SizedLaw) -> Array:
 def in_label_order(column: Column, shape: Shape) -> Column:
     """A Series or dict for a labelled first axis, put in that axis's order."""
     levels = levels_of(shape[0]) if shape else None
-    if levels is None or column.index is None or type(column.index).__name__ == "RangeIndex":
+    if levels is None or not column.is_keyed:
         return column
     keys = np.array(list(column.index), object)
     order = locate(levels.labels, keys)
