@@ -21,7 +21,8 @@ from slicpy.prediction.survey import Run, Survey, survey_of
 @remembered
 def with_row_inputs(program: Program) -> Program:
     """The same model, in which each array of the block that has a value a row is an input."""
-    survey, values, inputs = survey_of(program), {}, {}
+    survey, values = survey_of(program), {}
+    inputs: dict[Expr, Expr] = {}
     for expr, step in survey.steps.items():
         if expr.op is CONSTANT and survey.rows in survey.runs(axes_of(step.form)[:1]):
             name = f"{step.statement.variable}_array_{len(inputs)}"

@@ -17,7 +17,8 @@ from slicpy.errors import ModelError, blame
 from slicpy.model.expr import REFERENCE
 from slicpy.passes.sites import Site
 from slicpy.prediction.expressions import needed
-from slicpy.prediction.statements import Carried, Request
+from slicpy.prediction.request import Request
+from slicpy.prediction.statements import Carried
 from slicpy.prediction.steps import axes_of
 from slicpy.prediction.survey import Run
 
@@ -30,12 +31,14 @@ class Owned(NamedTuple):
 
 
 class HeldOut:
-    """Attributes:
-    terms: The log likelihood of the clusters' data.
-    local: The new variables that belong to single clusters, each with its events' owners.
-    owners: The cluster of each row, and of each group of a run that has new ones.
-    constant: For each cluster, the log Jacobian of outcomes that the model transforms.
-    digests: A digest of each outcome's data, by which scores are known to be comparable.
+    """The clusters of one table, under a fitted model.
+
+    Attributes:
+        terms: The log likelihood of the clusters' data.
+        local: The new variables that belong to single clusters, each with its events' owners.
+        owners: The cluster of each row, and of each group of a run that has new ones.
+        constant: For each cluster, the log Jacobian of outcomes that the model transforms.
+        digests: A digest of each outcome's data, by which scores are known to be comparable.
     """
 
     def __init__(self, nesting: Nesting, columns: Mapping[str, Any]) -> None:
@@ -173,7 +176,8 @@ class HeldOut:
     def roles(self) -> tuple[list[str], list[str]]:
         """The parameters that are drawn again, and those that keep their posterior."""
         drawn = {site.name for site in self.carried.drawn}
-        redrawn, reused = [], []
+        redrawn: list[str] = []
+        reused: list[str] = []
         for site in self.survey.resolved.parameters:
             has_rows = self.survey.has_rows(self.survey.forms[site.name])
             is_replaced = has_rows or (self._owner(site.name, site.shape) == UNUSED).all()

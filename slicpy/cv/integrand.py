@@ -28,11 +28,13 @@ LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
 
 
 class Integrand:
-    """Attributes:
-    shared: The variables that keep their draws.
-    is_normal: Set once it is known to be a normal density, whose mode is one Newton step away.
-    slots: For each local site, the place of each of its free elements in the flat coordinates,
-        or -1 if the element is no cluster's own.
+    """The log joint density of each cluster, given the shared variables.
+
+    Attributes:
+        shared: The variables that keep their draws.
+        is_normal: Set once it is known to be a normal density, whose mode is one Newton step away.
+        slots: For each local site, the place of each of its free elements in the flat coordinates,
+            or -1 if the element is no cluster's own.
     """
 
     def __init__(self, held_out: HeldOut) -> None:

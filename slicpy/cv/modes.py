@@ -19,9 +19,11 @@ SMALL_DIMENSION = 8  # Up to here, every draw has a Hessian of its own.
 
 
 class Normal(NamedTuple):
-    """Attributes:
-    root: R with R R' the covariance, of shape (draws or 1, dimension, dimension, clusters).
-    peak: The log density at the mode, as the quadratic has it.
+    """A normal approximation for each draw and cluster.
+
+    Attributes:
+        root: R with R R' the covariance, of shape (draws or 1, dimension, dimension, clusters).
+        peak: The log density at the mode, as the quadratic has it.
     """
 
     mode: np.ndarray

@@ -172,7 +172,8 @@ def refit_scores(
     jobs = [functools.partial(refit, fold, _own_seed(seed, int(fold[0]))) for fold in folds]
     with one_thread():
         outcomes, interrupted = run_all(jobs, fit.chains * fit.draws, progress, executor, "fold")
-    scores, doubtful = np.full(len(nesting.clusters), np.nan), []
+    scores = np.full(len(nesting.clusters), np.nan)
+    doubtful: list[Any] = []
     for fold, outcome in zip(folds, outcomes):
         if outcome is not None:
             scores[fold] = outcome.scores

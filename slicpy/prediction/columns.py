@@ -61,7 +61,7 @@ def joined(labels: np.ndarray, more: np.ndarray) -> np.ndarray:
 def row_count(column: Any) -> int | None:
     has_rows = (
         hasattr(column, "__len__")
-        and getattr(column, "ndim", 1)
+        and getattr(column, "ndim", None) != 0
         and not isinstance(column, str | dict)
     )
     return len(column) if has_rows else None

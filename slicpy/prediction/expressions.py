@@ -63,9 +63,9 @@ class Expressions:
     def length(self, axis: int) -> int:
         """The new length of a surveyed axis."""
         run = self.survey.run(axis)
-        if run in self.grown:
-            return self.grown[run].axis
-        return self.counts[run] if run in self.counts else axis if levels_of(axis) else int(axis)
+        if run is not None and self.moving([axis]):
+            return self.grown[run].axis if run in self.grown else self.counts[run]
+        return axis if levels_of(axis) else int(axis)
 
     def shape(self, form: Any) -> Shape:
         return tuple(map(self.length, axes_of(form)))
@@ -117,11 +117,9 @@ class Expressions:
     def _stays_fitted(self, expr: Expr, step: Step, mixed: list[Run]) -> bool:
         """Whether a step whose result has no new elements sums up the fitted rows or groups."""
         survey = self.survey
-        is_read, has_echoes = (
-            expr in survey.feeding,
-            any(survey.steps[c].echoes for c in operands(expr)),
-        )
-        if (mixed or has_echoes) and survey.is_data(expr):
+        is_read = expr in survey.feeding
+        sums_up = expr in survey.summaries or any(survey.steps[c].echoes for c in operands(expr))
+        if (mixed or sums_up) and survey.is_data(expr):
             return not step.echoes and (is_read or bool(self.counts))
         is_pick = expr.op.name in steps.LOOKUPS
         return bool(mixed) and all(run in self.grown for run in mixed) and (is_pick or not is_read)
@@ -177,7 +175,7 @@ class Expressions:
         is_new = np.zeros(index.shape, bool)
         for place, run in enumerate(map(self.survey.run, form)):
             if run in self.counts or run in self.grown:
-                first = 0 if run in self.counts else run.length
+                first = self.grown[run].run.length if run in self.grown else 0
                 np.moveaxis(is_new, place, 0)[first:] = True
         return groups.positions(self.lowering.labeller.coded(index), is_new)
 

@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from slicpy.arrays import Array, linalg, movement, reductions, topological
+import numpy as np
+
+from slicpy.arrays import Array, data, linalg, movement, reductions, topological
 from slicpy.arrays.axes import Shape, spliced, tag_of
 from slicpy.arrays.callback import CALLBACK
 from slicpy.arrays.elementwise import Elementwise
 from slicpy.arrays.gradient import ITEM
 from slicpy.arrays.scan import SCAN
+from slicpy.prediction.steps import arrays_in, mapped
 
+PROBED_ELEMENTS = 64
 _REDUCING = (reductions.SUM, reductions.MAX, movement.SCATTER_ADD, linalg.MATMUL, CALLBACK)
 
 
 @dataclass
 class Effect:
-    """Attributes:
-    pairs: Axes that are matched by position.
-    mixed: Axes along which an element of the result reads other elements than its own.
-    reduces: Whether elements are summed up, rather than only moved.
-    calls_python: Whether a Python function is called, which may do anything to any axis.
+    """What a step does to axes.
+
+    Attributes:
+        pairs: Axes that are matched by position.
+        mixed: Axes along which an element of the result reads other elements than its own.
+        reduces: Whether elements are summed up, rather than only moved.
+        calls_python: Whether a Python function is called, which may do anything to any axis.
     """
 
     pairs: list[tuple[int, int]] = field(default_factory=list)
@@ -83,3 +90,33 @@ def _add(effect: Effect, node: Array) -> None:
     elif op not in (movement.TRANSPOSE, CALLBACK, ITEM):  # a factorisation or a solve
         effect.mixed += [*first[-2:], *(shape[-2] for shape in shapes[1:])]
         effect.align([shape[:-1] for shape in shapes])
+
+
+def changes_on_a_subset(
+    function: Callable[[Mapping[Any, Any]], Any],
+    values: Mapping[Any, Any],
+    form: Any,
+    length: int,
+    is_along: Callable[[int], bool],
+) -> bool:
+    """Whether a Python function gives other results for a few shuffled elements of an axis."""
+    chosen = np.random.default_rng(0).permutation(length)[: min(length - 1, PROBED_ELEMENTS)]
+
+    def cut(array: Array, shape: Shape) -> np.ndarray:
+        part = array.value
+        for axis, own in enumerate(shape):
+            part = part.take(chosen, axis) if is_along(own) else part
+        return part
+
+    def fewer(leaf: Array) -> Array:
+        return data(cut(leaf, leaf.shape)) if leaf.shape else leaf
+
+    wanted = [cut(a, like.shape) for a, like in zip(arrays_in(function(values)), arrays_in(form))]
+    try:
+        found = list(arrays_in(function({key: mapped(fewer, x) for key, x in values.items()})))
+    except Exception:  # It works on the whole axis, so it must need the whole axis.
+        return True
+    return not all(
+        a.shape == b.shape and np.allclose(a.value, b, 1e-6, 0, equal_nan=True)
+        for a, b in zip(found, wanted)
+    )

@@ -98,7 +98,7 @@ class _CarriedQuantities(Quantities):
         if compiled is None:
             return super().compute(arrays)
         [leaf], needs = arrays, self.needs(arrays[0])
-        result = np.empty((self.count, *leaf.shape), leaf.dtype)
+        result: np.ndarray = np.empty((self.count, *leaf.shape), leaf.dtype)
         is_ready, samplers = all(n in self.replayed for n in needs), self._samplers_for(needs)
 
         def fill(start: int) -> None:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,41 +12,22 @@ from slicpy.arrays.axes import Shape, levels_of
 from slicpy.arrays.movement import concatenate, reshape, scatter_add, window
 from slicpy.distributions.law import Law
 from slicpy.errors import ModelError, blame, nearest
-from slicpy.model.columns import Column, check_indexes
 from slicpy.model.distribution import distribution
-from slicpy.model.expr import LABELS, Expr
+from slicpy.model.expr import Expr
 from slicpy.model.program import Statement
 from slicpy.passes.labels import Coded, as_column
 from slicpy.passes.lowering import Lowering, SizedLaw, enforce, numbers
 from slicpy.passes.resolve import leaf
 from slicpy.passes.sites import Site, fitted_to, in_label_order, outcome_codes
 from slicpy.prediction import steps
-from slicpy.prediction.columns import read_like, row_count
+from slicpy.prediction.columns import read_like
 from slicpy.prediction.expressions import Expressions, needed
 from slicpy.prediction.groups import Groups, Grown
+from slicpy.prediction.request import Request
 from slicpy.prediction.steps import arrays_in, axes_of
 from slicpy.prediction.survey import Run, Survey
 
 NEW = " (new)"
-
-
-@dataclass(eq=False)
-class Request:
-    """Attributes:
-    columns: The new table; None for the fitted rows.
-    settings: Values that replace those of any names.
-    kept: The variables whose fitted values stay; None for all.
-    renewed: For some runs, which of the fitted groups are new whatever their labels.
-    held_out: Of those runs, the ones whose groups are the held-out clusters' own.
-    scores: Whether the outcomes are read from the table, instead of drawn.
-    """
-
-    columns: Mapping[str, Any] | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    kept: Collection[str] | None = None
-    renewed: Mapping[Run, np.ndarray] = field(default_factory=dict)
-    held_out: Collection[Run] = ()
-    scores: bool = False
 
 
 class Carried:
@@ -63,12 +43,12 @@ class Carried:
     def __init__(self, survey: Survey, request: Request) -> None:
         self.survey, self.request, self.program = survey, request, survey.program
         self.lowering = Lowering(lambda name: needed(self.named[name]), self._example)
-        self._given = self._read()
-        self.counts = self._row_counts()
-        self._leaves: dict[str, Any] = {}
+        self._given = request.given(survey)
+        self.counts = request.row_counts(survey, self._given)
+        self._leaves: dict[tuple[str, Shape], Any] = {}
         self.groups = {
             run: Groups(run, request.renewed.get(run), run in request.held_out)
-            for run in self._open_runs()
+            for run in request.open_runs(survey)
         }
         while True:
             try:
@@ -76,62 +56,6 @@ class Carried:
                 return
             except Grown:
                 continue
-
-    def _read(self) -> dict[str, Column]:
-        survey, request, program = self.survey, self.request, self.program
-        raw = {}
-        for name, column in (request.columns or {}).items():
-            if name not in program.statements or name in program.intervened:
-                continue
-            can_be_given = name in program.values or name in survey.resolved.sites
-            is_data = can_be_given and survey.has_rows(survey.forms[name])
-            if request.scores and name not in program.values:
-                continue
-            if is_data and (request.scores or name not in survey.outcomes):
-                raw[name] = column
-        for name, value in request.settings.items():
-            if program[name].is_factor:
-                raise ModelError("a factor takes no value.", name)
-            raw[name] = value
-        given = {
-            name: read_like(value, program.values.get(name), name) for name, value in raw.items()
-        }
-        check_indexes({n: c for n, c in given.items() if survey.has_rows(survey.forms[n])})
-        return given
-
-    def _row_counts(self) -> dict[Run, int]:
-        survey, columns = self.survey, self.request.columns
-        if columns is None:
-            return {}
-        counts: dict[Run, int] = {}
-        lengths = {name: row_count(column) for name, column in columns.items()}
-        lengths |= {n: len(c.values) for n, c in self._given.items() if c.values.ndim}
-        for name in [*self._given, *(n for n in survey.outcomes if n in columns)]:
-            for run in survey.runs(axes_of(survey.forms[name])[:1]):
-                if run in survey.row_runs and (length := lengths.get(name)) is not None:
-                    counts.setdefault(run, length)
-        if survey.rows is not None and survey.rows not in counts:
-            others = {lengths[name] for name in columns if name not in self.program.values} - {None}
-            if len(others) != 1:
-                others = {length for length in lengths.values() if length is not None}
-            if len(others) != 1:
-                raise ModelError("The new table needs columns of one length, to give its rows.")
-            counts[survey.rows] = others.pop()  # type: ignore[assignment]
-        return counts
-
-    def _open_runs(self) -> list[Run]:
-        """Those with labels, and those of variables whose size comes from the data."""
-        survey = self.survey
-        forms = [*survey.forms.values(), *(step.form for step in survey.steps.values())]
-        found = [run for form in forms for run in survey.runs(axes_of(form)) if run.levels]
-        for name, site in survey.resolved.sites.items():
-            n = site.statement.distribution.arguments()[1].get("n")  # type: ignore[union-attr]
-            sizes = n if isinstance(n, tuple | list) else [n]
-            for axis, written in zip(axes_of(survey.forms[name]), sizes):
-                found += survey.runs([axis]) if isinstance(written, Expr) else []
-        listed = [step.form.attrs[0] for expr, step in survey.steps.items() if expr.op is LABELS]
-        closed = {*survey.row_runs, *survey.runs(listed)}
-        return [run for run in [*found, *self.request.renewed] if run not in closed]
 
     def _example(self, arrays: Any) -> list[np.ndarray]:
         return self.survey.example(arrays, self.drawn)
@@ -192,8 +116,8 @@ class Carried:
         shape = self.expressions.shape(form)
         if name in self._given:
             if (name, shape) not in self._leaves:  # so that labels are sorted out only once
-                self._leaves[name, shape] = self._leaf(name, shape)  # type: ignore[index]
-            return self._leaves[name, shape]  # type: ignore[index]
+                self._leaves[name, shape] = self._leaf(name, shape)
+            return self._leaves[name, shape]
         is_column = any(run in self.counts for run in self.survey.runs(axes_of(form)))
         if is_column and name not in self.program.intervened:
             columns = self.request.columns or {}
@@ -247,6 +171,10 @@ class Carried:
                 f"new values must be drawn from its {law.name} prior, but that is improper, or its "
                 "total mass varies. Give it a proper prior."
             )
+        read = set(variables_in([operand.array for operand in law.operands()]))
+        for name, outcome in self._outcome_leaves.items():
+            if outcome in read and outcome not in self.places:
+                raise _reads_ahead(name)
         runs = map(self.survey.run, axes_of(self.survey.forms[statement.name]))
         self.places[value] = list(zip(runs, starts or [0] * value.ndim))
         self.drawn.append(Site(statement, law, value))
@@ -302,11 +230,7 @@ class Carried:
         sliced = {s.variable for s in self.program.statements.values() if s.variable != s.name}
         echoes = self.survey.steps[statement.distribution].echoes  # type: ignore[index]
         for name in sorted(echoes & (later - self._given.keys() | sliced)):
-            raise ModelError(
-                f"its distribution reads '{name}', which is to be drawn, as an autoregression "
-                f"does. For one step ahead, read fit['{name}_prediction']; to forecast, append "
-                f"masked elements to '{name}' and fit again."
-            )
+            raise _reads_ahead(name)
 
     def _uncensored(self, statement: Statement) -> Statement:
         """Limits that only record how far each observed value was followed bind no new one."""
@@ -347,9 +271,8 @@ class Carried:
         whole, current = self.survey.resolved.named[name], self.named[name]
         if isinstance(whole, Array):
             numbered = data(np.arange(whole.size).reshape(whole.shape), shape=whole.shape)
-            taken = cast(
-                substitute([self.survey.fitted(statement.value)], {whole: numbered})[0], int
-            )  # type: ignore[arg-type]
+            observed = self.survey.resolved.named[statement.name]
+            taken = cast(substitute([observed], {whole: numbered})[0], int)
             is_taken = np.isin(numbered.value, taken.value)
             spread = reshape(scatter_add(part, taken, 0, whole.size), whole.shape)
             self.named[name] = np.where(is_taken, spread, current)
@@ -397,6 +320,14 @@ class Carried:
                     name,
                     statement.position,
                 )
+
+
+def _reads_ahead(name: str) -> ModelError:
+    return ModelError(
+        f"its distribution reads '{name}', which is to be drawn, as an autoregression does. For "
+        f"one step ahead, read fit['{name}_prediction']; to forecast, append masked elements to "
+        f"'{name}' and fit again."
+    )
 
 
 def _sliced(statement: Statement) -> ModelError:

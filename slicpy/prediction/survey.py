@@ -6,6 +6,7 @@ things, so their tags are joined. The rows are whatever is joined to the outcome
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slicpy.arrays import Array, data, substitute, variable, variables_in
-from slicpy.arrays.array import DATA, LITERAL, SIZE
+from slicpy.arrays.array import DATA, SIZE
 from slicpy.arrays.axes import Axis, Levels, Shape, broadcast_shapes, levels_of, tag_of
 from slicpy.arrays.indexing import getitem
 from slicpy.model.distribution import FACTOR
@@ -31,15 +32,13 @@ from slicpy.model.expr import (
 )
 from slicpy.model.program import SHAPE_ONLY, Program, Statement, remembered
 from slicpy.passes.activity import outcomes
-from slicpy.passes.labels import Coded, Contrasts, with_baselines
+from slicpy.passes.labels import Coded, Contrasts, is_whole, with_baselines
 from slicpy.passes.lowering import Lowering, SizedLaw
 from slicpy.passes.resolve import Resolver, resolve_bound, with_inputs
 from slicpy.passes.sites import Site
 from slicpy.prediction import steps
-from slicpy.prediction.mixing import Effect, effect_of
+from slicpy.prediction.mixing import Effect, changes_on_a_subset, effect_of
 from slicpy.prediction.steps import arrays_in, axes_of, is_size, mapped, operands
-
-PROBED_ROWS = 64
 
 
 class Run:
@@ -82,13 +81,16 @@ class Lookup(NamedTuple):
 
 
 class Survey:
-    """Attributes:
-    forms: Each name's form. That of a `~` has the shape of its site.
-    tied: For each `~`, the axes along which its elements are not independent.
-    outcomes: The `~` that prediction draws afresh.
-    rows: The run of the table's rows, if an outcome has any.
-    row_runs: It, and the rows of outcomes of other lengths.
-    feeding: The expressions on which some `~` depends.
+    """The survey of one bound model.
+
+    Attributes:
+        forms: Each name's form. That of a `~` has the shape of its site.
+        tied: For each `~`, the axes along which its elements are not independent.
+        outcomes: The `~` that prediction draws afresh.
+        rows: The run of the table's rows, if an outcome has any.
+        row_runs: It, and the rows of outcomes of other lengths.
+        feeding: The expressions on which some `~` depends.
+        summaries: The expressions that sum up rows.
     """
 
     def __init__(self, program: Program) -> None:
@@ -109,6 +111,7 @@ class Survey:
             self._statement(statement)
         self.rows, self.row_runs = self._find_rows()
         self.feeding = self.ancestors(s.distribution for s in program.statements.values())
+        self.summaries = self._find_summaries()
         self._find_echoes()
 
     def example(self, arrays: Sequence[Array], more: Sequence[Site] = ()) -> list[np.ndarray]:
@@ -287,7 +290,7 @@ class Survey:
                 assert length is not None
                 step.indexed.append((length, entry))
                 entry = data(np.broadcast_to(0, entry.shape), shape=entry.shape)
-            elif length is not None and not _is_whole(entry):
+            elif length is not None and not (isinstance(entry, slice) and is_whole(entry)):
                 effect.mixed.append(length)
                 entry = entry if isinstance(entry, slice) else 0
             key.append(entry)
@@ -332,35 +335,16 @@ class Survey:
         return own, effect
 
     def _is_mixed(self, expr: Expr, leaves: dict[Expr, Any], result: Any, length: int) -> bool:
-        """Whether a Python function gives other results for a few elements of an axis alone."""
         run = self.run(length)
         if run is None or length < 2 or run not in self.runs(axes_of(tuple(leaves.values()))):
             return False
-        chosen = np.random.default_rng(0).permutation(length)[: min(length - 1, PROBED_ROWS)]
 
-        def cut(values: np.ndarray, shape: Shape) -> np.ndarray:
-            for axis, own in enumerate(shape):
-                values = values.take(chosen, axis) if self.run(own) is run else values
-            return values
-
-        def whole(leaf: Array) -> Array:
+        def known(leaf: Array) -> Array:
             return leaf if leaf.known else data(self._examples([leaf])[0], shape=leaf.shape)
 
-        def part(leaf: Array) -> Array:
-            return leaf if leaf.op in (SIZE, LITERAL) else data(cut(leaf.value, leaf.shape))
-
-        full = {child: mapped(whole, leaf) for child, leaf in leaves.items()}
-        few = {child: mapped(part, leaf) for child, leaf in full.items()}
-        expected = arrays_in(steps.lowered_on(self._lowering, expr, full))
-        try:
-            found = list(arrays_in(steps.lowered_on(self._lowering, expr, few)))
-        except (ValueError, IndexError):
-            return True
-        wanted = [cut(a.value, form.shape) for a, form in zip(expected, arrays_in(result))]
-        return not all(
-            a.shape == b.shape and np.allclose(a.value, b, 1e-6, 0, equal_nan=True)
-            for a, b in zip(found, wanted)
-        )
+        values = {child: mapped(known, leaf) for child, leaf in leaves.items()}
+        function = functools.partial(steps.lowered_on, self._lowering, expr)
+        return changes_on_a_subset(function, values, result, length, lambda n: self.run(n) is run)
 
     def _find_rows(self) -> tuple[Run | None, set[Run]]:
         program, classes = self.program, self.resolved.classes
@@ -402,16 +386,21 @@ class Survey:
                 if step.reduces and step.mixed and not (is_pick or self.has_rows(step.form)):
                     step.echoes = frozenset() if self.is_data(expr) else step.echoes
 
+    def _find_summaries(self) -> set[Expr]:
+        found: set[Expr] = set()
+        by_row: set[Expr] = set()  # rows, or what is cut or rearranged from them
+        for expr, step in self.steps.items():
+            sources = [self.definition(expr.attrs[0])] if expr.op is REFERENCE else operands(expr)
+            if self.has_rows(step.form):
+                by_row.add(expr)
+            elif not (by_row.isdisjoint(sources) or is_size(step.form)):
+                (found if step.reduces and step.mixed else by_row).add(expr)
+        return found
+
     def is_data(self, expr: Expr) -> bool:
         """Whether it is computed from data alone, some of which may be masked."""
         leaves = variables_in(list(arrays_in(self.fitted(expr))))
         return all(self.resolved.sites[leaf.attrs[0]].given is not None for leaf in leaves)
-
-
-def _is_whole(entry: Any) -> bool:
-    return isinstance(entry, slice) and all(
-        x is None for x in (entry.start, entry.stop, entry.step)
-    )
 
 
 def _like(fitted: Array, leaves: dict[Expr, Any]) -> Array:

@@ -18,8 +18,9 @@ from slicpy.model.program import in_order
 from slicpy.passes.labels import Contrasts
 from slicpy.passes.resolve import resolve
 from slicpy.prediction.expressions import needed
+from slicpy.prediction.request import Request
 from slicpy.prediction.result import Prediction
-from slicpy.prediction.statements import Carried, Request
+from slicpy.prediction.statements import Carried
 from slicpy.prediction.steps import axes_of
 from slicpy.prediction.survey import Survey, survey_of
 
@@ -134,27 +135,26 @@ def _check_pins(carried: Carried) -> None:
             )
 
 
-def _varying(prediction: Prediction) -> list[str]:
-    arrays, factors = prediction.quantities.arrays, prediction.resolved.factors
-    return [name for name, array in arrays.items() if not array.known and name not in factors]
-
-
 def _checked(prediction: Prediction) -> Prediction:
     """Raise now for whatever is in the way of an outcome."""
     carried = prediction.carried
-    program, survey = carried.program, carried.survey
-    for name in [*carried.request.settings, *survey.outcomes]:
+    for name in [
+        *carried.request.settings,
+        *(carried.survey.outcomes or carried.survey.resolved.sites),
+    ]:
         needed(carried.named[name])
-    if not survey.outcomes and carried.request.columns is not None:
-        if not any(prediction.quantities.is_row_sized(name) for name in _varying(prediction)):
-            raise ModelError(
-                "The model has no outcome, nor any named value a row, to predict. A factor cannot "
-                "be drawn from: write the likelihood as a distribution."
-            )
-    if not survey.outcomes:
-        for name in program.statements.keys() - survey.resolved.factors.keys():
-            if program[name].is_random:
-                needed(carried.named[name])
+    if not carried.survey.outcomes and carried.request.columns is not None:
+        _check_something_is_predicted(prediction)
     carried.check_factors()
     prediction.quantities.chunk([site.value for site in carried.drawn], 0)
     return prediction
+
+
+def _check_something_is_predicted(prediction: Prediction) -> None:
+    quantities, factors = prediction.quantities, prediction.resolved.factors
+    varying = [n for n, array in quantities.arrays.items() if not array.known and n not in factors]
+    if not any(map(quantities.is_row_sized, varying)):
+        raise ModelError(
+            "The model has no outcome, nor any named value a row, to predict. A factor cannot be "
+            "drawn from: write the likelihood as a distribution."
+        )

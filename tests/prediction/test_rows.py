@@ -52,6 +52,12 @@ def test_a_fitted_row_is_predicted_as_it_was_fitted(case, rows):
     assert_allclose(sl.predict(fit, {"x": X[rows]})["z"], fit["z"][..., rows])
 
 
+@pytest.mark.parametrize("case", ROW_WISE)
+def test_setting_a_column_leaves_its_summaries(case):
+    fit = fixed_fit(regression(ROW_WISE[case])(x=X, y=X), 2)
+    assert_allclose(sl.predict(fit, x=X[3])["z"], fit["z"][..., [3] * 5])
+
+
 MIXING = {
     "cumsum": np.cumsum,
     "cumprod": lambda x: np.cumprod(x + 1),
@@ -188,6 +194,30 @@ def test_a_drawn_category_picks_its_effect(labels):
     assert abs(prediction["took"].mean() - 0.25) < 0.03
 
 
+def test_a_latent_value_a_row_is_read_if_the_table_has_it():
+    with sl.Model() as m:
+        m.w = ~sl.normal(m.x, 3)
+        m.y = ~sl.normal(m.w, 1e-9)
+    assert_allclose(sl.predict(fixed_fit(m(x=X, y=X)), {"x": [0], "w": [7]})["y"], 7)
+
+
+def test_a_likelihood_written_as_a_factor_predicts_only_named_values():
+    with sl.Model() as m:
+        m.b = ~sl.std_normal()
+        m.terms = ~sl.factor(-((m.y - m.b * m.x) ** 2))
+    with pytest.raises(sl.ModelError, match="no outcome"):
+        sl.predict(fixed_fit(m(x=X, y=X)), {"x": [3]})
+    with sl.revise(m(x=X, y=X)) as named:
+        named.mean = named.b * named.x
+    assert (sl.predict(fixed_fit(named, b=2), {"x": [3]})["mean"] == [6]).all()
+
+
+def test_summaries_survive_saving(tmp_path):
+    model = regression(lambda x: (x - x.mean()) / x.std(ddof=1))(x=[0, 2, 4], y=[0, 0, 0])
+    sl.save(fixed_fit(model, 10), tmp_path / "fit")
+    assert_array_equal(sl.predict(sl.load(tmp_path / "fit"), {"x": [4, 6]})["z"][0, 0], [1, 2])
+
+
 def autoregressions():
     with sl.Model() as sliced:
         sliced.y[1:] = ~sl.normal(0.5 * sliced.y[:-1], 1)
@@ -201,7 +231,10 @@ def autoregressions():
     with sl.Model() as computed:
         computed.y_logged = np.log(computed.y)
         computed.y_logged = ~sl.normal(np.roll(computed.y, 1), 1)
-    return [sliced, padded, looped, scanned, computed]
+    with sl.Model() as circular:
+        circular.z = ~sl.normal(circular.y, 1)
+        circular.y = ~sl.normal(circular.z, 1)
+    return [sliced, padded, looped, scanned, computed, circular]
 
 
 @pytest.mark.parametrize("model", autoregressions())

@@ -41,6 +41,13 @@ def test_priors_read_the_data_and_statistics_read_the_draws():
     assert_array_equal(prior["largest"], prior["y"].max(axis=-1))
 
 
+def test_a_prior_reads_the_data_of_a_labelled_outcome():
+    with sl.Model() as m:
+        m.mu = ~sl.normal(m.y.mean(), 1e-9)
+        m.y = ~sl.normal(m.mu, 1e-9, n=sl.levels(m.g))
+    assert_allclose(sl.simulate(m(g=["a", "b"], y=[1, 3]))["y"], 2)
+
+
 def test_a_table_may_lack_the_outcome_or_have_gaps_in_it():
     with sl.Model() as m:
         m.w = ~sl.normal(m.x, 3)
