@@ -13,7 +13,16 @@ from slicpy.inference.sampling import positive_count
 from slicpy.passes.activity import PREDICTION
 from slicpy.passes.resolve import Resolved
 from slicpy.passes.sites import Site
-from slicpy.plots.canvas import check_fit, drawing, figure_of, shortened, sized, some_draws, spaced
+from slicpy.plots.canvas import (
+    blank,
+    check_fit,
+    drawing,
+    figure_of,
+    shortened,
+    sized,
+    some_draws,
+    spaced,
+)
 from slicpy.prediction.result import Prediction
 
 if TYPE_CHECKING:
@@ -21,6 +30,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 20_000
 MOST_COUNTS = 60  # A rootogram has a mark for each value.
+MOST_STRETCH = 30  # Draws that span this many times the data's range would squeeze it to a line.
 TIED_SHARE = 0.05  # With this share at one value, as under censoring, a smooth density misleads.
 
 
@@ -34,18 +44,18 @@ def plot_predictive(fit: Fit, name: str | None = None, *, draws: int = 50) -> Fi
     """
     check_fit(fit)
     is_simulated = isinstance(fit, Prediction)
-    if isinstance(fit, Prediction) and fit.source is not None:
+    if isinstance(fit, Prediction) and fit.carried.request.kept is None:
         raise ModelError("A check needs the observed rows. Pass the fit, not its prediction.")
     fitted = fit.carried.survey.resolved if isinstance(fit, Prediction) else fit.resolved
     name, sites = _outcome(fitted, name)
-    rows = np.flatnonzero(np.concatenate([_is_counted(site).ravel() for site in sites]))
+    rows = np.flatnonzero(fitted.joined(sites, list(map(_is_counted, sites))))
     if not len(rows):
         raise ModelError("none of it is observed, so there is nothing to check.", name)
     title = f"{'Prior' if is_simulated else 'Posterior'} predictive check"
     if len(rows) > MOST_ROWS:
         title += f", on {MOST_ROWS:,} random values of {len(rows):,}"
         rows = np.random.default_rng(0).choice(rows, MOST_ROWS, replace=False)
-    observed = np.concatenate([site.given.value for site in sites if site.given is not None], None)
+    observed = fitted.joined(sites, [s.given.value for s in sites if s.given is not None]).ravel()
     chosen = spaced(fit.quantities.count, positive_count(draws, "draws"))
     drawn = some_draws(fit, name if is_simulated else name + PREDICTION, chosen, rows)
 
@@ -56,9 +66,7 @@ def plot_predictive(fit: Fit, name: str | None = None, *, draws: int = 50) -> Fi
 
 
 def _outcome(resolved: Resolved, name: str | None) -> tuple[str, list[Site]]:
-    found: dict[str, list[Site]] = {}
-    for site in resolved.observed:
-        found.setdefault(site.statement.variable, []).append(site)
+    found = resolved.observed_by_variable
     if not found:
         raise ModelError("The model observes no outcome, so there is nothing to check. Bind one.")
     if name is None and len(found) > 1:
@@ -92,6 +100,10 @@ def _compared(arviz: Any, observed: np.ndarray, drawn: np.ndarray, site: Site) -
         figure.axes[0].locator_params(axis="x", integer=True)
         if (categories := _categories(site)) is not None:
             figure.axes[0].set_xticks(range(len(categories)), list(map(shortened, categories)))
+    elif np.ptp(np.quantile(both, [0.005, 0.995])) > MOST_STRETCH * np.ptp(observed) > 0:
+        figure = _on_a_log_scale(observed, drawn)
+        height, model = "share at or below", f"{len(drawn)} predicted data sets"
+        keys = [Line2D([], [], color="black"), Line2D([], [], color="C0")]
     else:
         most_tied = np.unique(observed, return_counts=True)[1].max()
         low, high = np.quantile(both, [0.005, 0.995])
@@ -107,6 +119,19 @@ def _compared(arviz: Any, observed: np.ndarray, drawn: np.ndarray, site: Site) -
             figure.axes[0].set_xlim(low - 0.02 * (high - low), high)
     figure.axes[0].set_ylabel(height)
     figure.legend(keys, ["observed", model], loc="outside lower center", ncols=2, frameon=False)
+    return figure
+
+
+def _on_a_log_scale(observed: np.ndarray, drawn: np.ndarray) -> Figure:
+    """Distribution functions, on an axis that is linear near zero and logarithmic beyond."""
+    figure, [axes] = blank(4)
+    for values in drawn:
+        axes.ecdf(values, color="C0", linewidth=0.7, alpha=0.3)
+    axes.ecdf(observed, color="black")
+    axes.set_xscale("symlog", linthresh=np.quantile(np.abs(observed[observed != 0]), 0.05))
+    axes.set_xlim(*np.quantile(np.append(drawn, observed), [0.005, 0.995]))
+    axes.xaxis.get_major_locator().set_params(numticks=9)
+    axes.xaxis.set_major_formatter("{x:g}")  # The default is mathematical text, which is off.
     return figure
 
 

@@ -158,3 +158,22 @@ def test_without_arviz_the_error_says_what_to_install(fit, monkeypatch):
     monkeypatch.setitem(sys.modules, "arviz_plots", None)
     with pytest.raises(ImportError, match="pip install arviz-plots"):
         sl.plot_trace(fit)
+
+
+def test_a_vague_prior_does_not_squeeze_the_data_to_a_line():
+    with sl.Model() as m:
+        m.rate = ~sl.lognormal(2, 5)
+        m.y = ~sl.poisson(m.rate)
+    [plot] = rendered(sl.plot_predictive(sl.simulate(m(y=np.arange(40)), seed=1)))
+    left, right = (plot.transData + plot.transAxes.inverted()).transform([[0, 0], [39, 0]])[:, 0]
+    assert right - left > 0.2
+    assert "100" in ticks(plot.get_xticklabels())
+
+
+def test_a_prior_check_takes_a_pin_that_informs_a_parameter():
+    with sl.Model() as m:
+        m.mu = ~sl.normal(0, 1)
+        m.a = ~sl.normal(m.mu, 1)
+        m.y = ~sl.normal(m.a, 1)
+    [plot] = rendered(sl.plot_predictive(sl.simulate(m(a=2, y=[1.0, 2.5, 3.0]), seed=1)))
+    assert plot.get_title() == "Prior predictive check"
