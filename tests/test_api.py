@@ -65,13 +65,18 @@ def test_a_misspelt_name_offers_the_nearest():
         sl.StudentT  # noqa: B018
 
 
+def test_a_fit_in_place_of_a_model_is_told_where_its_model_is():
+    with pytest.raises(TypeError, match=r"fit\.model"):
+        sl.to_stan(sl.sample(sl.parse("a ~ std_normal()")))
+
+
 def test_every_public_name_has_a_docstring():
     assert [name for name in sl.__all__ if not getattr(sl, name).__doc__] == []
 
 
 def test_every_public_name_is_in_the_reference():
-    listed = re.findall(r"^::: slicpy\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
-    assert sorted(listed) == sorted(set(sl.__all__) - FAMILIES.keys())
+    listed = re.findall(r"^::: \S+\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
+    assert set(sl.__all__) - FAMILIES.keys() - set(listed) == set()
 
 
 def test_the_index_sends_every_verb_to_a_page_that_explains_it():

@@ -120,7 +120,8 @@ def test_a_row_is_predicted_alone_as_it_was_fitted(text, family, outcome, trial)
 
 def test_an_unseen_level_of_a_factor_is_not_its_baseline(trial):
     fit = sl.sample(sl.formula("y ~ f", trial), seed=1, draws=500)
-    predicted = sl.predict(fit, {"f": ["a new level", "p"]}, seed=1)["linear_predictor"]
+    with pytest.warns(UserWarning, match="no contrast for the new group 'a new level' of 'f'"):
+        predicted = sl.predict(fit, {"f": ["a new level", "p"]}, seed=1)["linear_predictor"]
     np.testing.assert_allclose(predicted[..., 1], fit["Intercept"])
     assert predicted[..., 0].std() == pytest.approx(5 * trial.y.std(), rel=0.1)
 
