@@ -149,7 +149,9 @@ def checked(program: Program) -> Program:
                 statement.position,
             )
     resolved = resolve_bound(program)
-    shapes = {name: getattr(resolved.named.get(name), "shape", ()) for name in program.values}
+    shapes = {
+        n: getattr(resolved.named[n], "shape", ()) for n in program.values if n in resolved.named
+    }
     by_row = [name for name, shape in shapes.items() if not (shape and levels_of(shape[0]))]
     check_indexes({name: program.values[name] for name in by_row})
     return program

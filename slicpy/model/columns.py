@@ -95,7 +95,9 @@ def as_identifier(name: str) -> str:
 def _copied(value: Any) -> Any:
     if isinstance(value, list):
         return [_copied(row) for row in value] if value and isinstance(value[0], list) else value[:]
-    return value.copy() if _is_pandas(value, "Series", "DataFrame") else copy.copy(value)
+    if _is_pandas(value, "Series", "DataFrame"):
+        return value.copy()
+    return copy.copy(value) if hasattr(value, "__len__") else value
 
 
 def read(value: Any, name: str) -> Column:
@@ -240,15 +242,19 @@ def factorise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def check_indexes(columns: Mapping[str, Column]) -> None:
-    """Values are paired by position, so pandas indexes of one length must not say otherwise."""
+    """Values are paired by position, so indexes or keys of one length must not say otherwise."""
     first: dict[int, tuple[str, Any]] = {}
     for name, column in columns.items():
-        if _is_pandas(column.index, "Index"):
-            other, index = first.setdefault(len(column.index), (name, column.index))
-            if not index.equals(column.index):
-                row = int(np.argmax(np.asarray(index, object) != np.asarray(column.index, object)))
-                raise ModelError(
-                    f"The pandas indexes of '{other}' and '{name}' disagree from row {row} "
-                    f"({index[row]} against {column.index[row]}). Align them, or pass "
-                    ".to_numpy() to pair the rows by position."
-                )
+        if column.index is None:
+            continue
+        import pandas as pd
+
+        own = pd.Index(column.index) if isinstance(column.index, list) else column.index
+        other, index = first.setdefault(len(own), (name, own))
+        if not index.equals(own):
+            row = int(np.argmax(np.asarray(index, object) != np.asarray(own, object)))
+            raise ModelError(
+                f"The keys or pandas indexes of '{other}' and '{name}' disagree from row {row} "
+                f"({index[row]} against {own[row]}). Align them, or pass .to_numpy() or a list "
+                "to pair the rows by position."
+            )

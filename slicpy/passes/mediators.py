@@ -30,8 +30,8 @@ class _Follower(Resolver):
         return leaf(self.program.values[name], name, marked)
 
     def reaches(self, name: str) -> bool:
-        site = self.result.sites.get(name)
-        return site is not None and bool(site.shape) and tag_of(site.shape[0]) is MARK
+        term = self.result.sites.get(name, self.result.factors.get(name))
+        return term is not None and bool(term.shape) and tag_of(term.shape[0]) is MARK
 
 
 def with_rows(program: Program, classes: Classification, candidates: Collection[str]) -> set[str]:
@@ -40,6 +40,8 @@ def with_rows(program: Program, classes: Classification, candidates: Collection[
     sites = follower.result.sites
     lengths = {sites[name].shape[:1] for name in classes.observed & sites.keys()}
     lengths |= {program.values[name].values.shape[:1] for name in program.from_table}
+    by_row = {*outcomes(program), *classes.observed}
+    by_row |= set(filter(follower.reaches, follower.result.factors))
     found = set(candidates) - sites.keys()  # What lacks an input is judged once it has it.
     for name in sites.keys() & candidates:
         site = sites[name]
@@ -47,12 +49,10 @@ def with_rows(program: Program, classes: Classification, candidates: Collection[
             continue
         # A keyword pins a variable whose arguments give it a shape of its own.
         is_pin = site.law.batch_shape and name not in (program.columns or ()) and site.gaps is None
-        if follower.reaches(name) or (not is_pin and _lends_rows(program, classes, name)):
+        if follower.reaches(name):
             found.add(name)
+        elif not is_pin:
+            own = _Follower(program, classes, [name])
+            if any(other in own.result.waiting or own.reaches(other) for other in by_row - {name}):
+                found.add(name)
     return found
-
-
-def _lends_rows(program: Program, classes: Classification, name: str) -> bool:
-    follower = _Follower(program, classes, [name])
-    readers = {*outcomes(program), *classes.observed} - {name}
-    return any(other in follower.result.waiting or follower.reaches(other) for other in readers)

@@ -65,12 +65,16 @@ class Resolved:
         """A part for each site of one name, by element or by event, in the order of its data."""
         if len(sites) == 1:
             return parts[0]
-        places = [
-            self.places[site.name].min(tuple(range(len(part.shape), len(site.shape))))
-            for site, part in zip(sites, parts)
-        ]
-        order = np.argsort(np.concatenate(places, None))
+        order = self.order(sites, [len(part.shape) for part in parts])
         return np.concatenate([part.ravel() for part in parts])[order]
+
+    def order(self, slices: Sequence[Site], ranks: Sequence[int]) -> np.ndarray:
+        """What sorts the slices' flat parts into the whole's order. Each part has `rank` axes."""
+        places = [
+            self.places[site.name].min(tuple(range(rank, len(site.shape))))
+            for site, rank in zip(slices, ranks)
+        ]
+        return np.argsort(np.concatenate(places, None))
 
 
 @remembered

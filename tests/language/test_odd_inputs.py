@@ -211,3 +211,17 @@ def test_summaries_leave_out_only_what_is_as_large_as_the_data():
 def test_a_log_density_can_go_to_another_process():
     density = pickle.loads(pickle.dumps(sl.log_density(grouped(g=[1], y=[2]))))
     assert density([1.0])[0] == pytest.approx(2 * norm.logpdf(1))
+
+
+def test_a_factor_may_pair_a_mediator_with_the_rows():
+    with sl.Model() as m:
+        m.x = ~sl.std_normal(n=3)
+        m.fit = ~sl.factor(-((m.x - m.y) ** 2))
+    assert "x_likelihood" in sl.activity(m({"x": Y, "y": Y, "unused": iter(Y)}))
+
+
+def test_the_keys_of_mappings_must_agree():
+    with pytest.raises(sl.ModelError, match="keys .* of 'g' and 'y' disagree from row 0"):
+        grouped(g={"first": "a", "second": "b"}, y={"second": 1, "first": 2})
+    early = grouped(a={"b": 0, "a": 0}, y=pd.Series([0, 0]))  # Its labels are not known yet.
+    assert sl.logp(early(g=["a", "b"])) == pytest.approx(4 * norm.logpdf(0))
