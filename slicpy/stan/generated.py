@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from slicpy.passes.activity import LIKELIHOOD, PREDICTION
 from slicpy.passes.sites import Site
 from slicpy.stan import draws, movement, terms
@@ -10,7 +12,6 @@ from slicpy.stan.laws import Written
 from slicpy.stan.sizes import product
 from slicpy.stan.symbols import comment, identifier
 from slicpy.stan.values import Value, Variable, as_integer, from_zero
-from slicpy.stan.writer import Writer
 
 
 def as_numbers(site: Site, variable: Variable) -> Value:
@@ -38,7 +39,7 @@ def replicate(b: Blocks, name: str, sites: list[Site]) -> None:
         for site, written in zip(sites, laws):
             gaps = b.gaps[site.name].events if site.name in b.gaps else None
             likelihoods.append(terms.pointwise(written, b.scored[site.name], gaps))
-        variables = [_joined(w, name + LIKELIHOOD, likelihoods)]
+        variables = [_joined(b, name + LIKELIHOOD, sites, likelihoods)]
         try:
             with w.within([]) as body:
                 variables.append(_predict(b, name + PREDICTION, sites, laws))
@@ -57,14 +58,21 @@ def _predict(b: Blocks, name: str, sites: list[Site], laws: list[Written]) -> Va
             w.emit([f"{target.declaration()};"], [target.name])
         draws.draw(written.observing(x), target, identifier(name), site.law)
         targets.append(target)
-    return targets[0] if is_whole else _joined(w, name, [t.value(False, name) for t in targets])
+    if is_whole:
+        return targets[0]
+    return _joined(b, name, sites, [target.value(False, name) for target in targets])
 
 
-def _joined(w: Writer, name: str, parts: list[Value]) -> Variable:
-    value = parts[0]
+def _joined(b: Blocks, name: str, sites: list[Site], parts: list[Value]) -> Variable:
+    w, value = b.w, parts[0]
     if len(parts) > 1:
         flat = [movement.reshape(w, part, (product(part.shape),)) for part in parts]
         value = movement.concatenate(w, flat, 0)
+        order = b.resolved.order(sites, [part.ndim for part in parts])
+        if (np.diff(order) < 0).any():
+            note = "the slices' elements, in the order of the data"
+            index = b.inputs.index(order, name, value.shape, value.shape[0], note=note)
+            value = movement.gather(w, value, 0, [index])
     target = w.variable(name, value.shape, value.dtype, name)
     w.emit(w.assignment(target, value))
     return target

@@ -38,10 +38,7 @@ class Export(Blocks):
                 with blame(name, statement.position):
                     self._read_early(name)
         forward(self.program, self._statement)
-        by_variable: dict[str, list[Site]] = {}
-        for site in self.resolved.observed:
-            by_variable.setdefault(site.statement.variable, []).append(site)
-        for name, sites in by_variable.items():
+        for name, sites in self.resolved.observed_by_variable.items():
             with blame(name, sites[0].statement.position):
                 generated.replicate(self, name, sites)
 

@@ -194,3 +194,12 @@ def test_generated_models(steps, data_bits, name_bits):
         m.others = ~sl.factor(m.s * sum(np.sin(value * 1.0).sum() for value in traced[:-1]))
         m.y = ~sl.normal(traced[-1] + m.s, 1)
     check(m(**bound, k=examples[6], y=rng.normal(size=examples[-1].shape)), points=3)
+
+
+@pytest.mark.parametrize("parts", [np.s_[1:, :1], np.s_[::2, 1::2], ([3, 0], [2, 1])])
+def test_slices_are_joined_in_the_order_of_the_data(parts):
+    with sl.Model() as m:
+        m.mu = ~sl.std_normal()
+        m.y[parts[0]] = ~sl.normal(m.mu, 1)
+        m.y[parts[1]] = ~sl.normal(m.mu, 3)
+    check(m(y=[1.0, 2.0, 4.0, 8.0]))
