@@ -35,6 +35,9 @@ def parse_program(text: str | bytes, functions: Mapping[str, Any], file: str) ->
         tree = source.tree()
         _check_size(source, tree)
         return _Statements(source, ChainMap(own, built_in)).program(tree)
+    except ModelError as error:
+        error.__context__ = None  # Dask would pickle it too, and the parser's own errors cannot be.
+        raise
     finally:
         open_block.reset(token)
 
