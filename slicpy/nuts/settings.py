@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 METRICS = ("auto", "diagonal", "dense", "low_rank")
-REWRITES = ("collapse", "qr", "centre")
+REWRITES = ("collapse", "qr", "centre", "bound")
 DEPTH_LIMIT = 30
 
 
@@ -18,8 +18,8 @@ class NUTS:
         target_accept: The mean acceptance that the step size aims for. Higher takes smaller steps.
         max_depth: A trajectory has at most `2**max_depth - 1` steps.
         metric: "diagonal", "dense", "low_rank", or "auto" to choose by gain against cost.
-        rewrites: True for all, False for none, or some of "collapse", "qr" and "centre".
-            They change the speed and never the posterior.
+        rewrites: True for all, False for none, or some of "collapse", "qr", "centre"
+            and "bound". They change the speed and never the posterior.
     """
 
     warmup: int | None = None

@@ -122,9 +122,9 @@ def constrained(site: Site, coordinates: Array) -> tuple[Array, Array]:
     return where(gaps, value, site.given), where(gaps, log_jacobian, 0.0)
 
 
-def as_written(resolved: Resolved) -> Parameterisation:
+def as_written(resolved: Resolved, narrowed: Mapping[str, Site] | None = None) -> Parameterisation:
     """Each parameter by the map that its support gives, in the order of the statements."""
-    sites = resolved.parameters
+    sites = [(narrowed or {}).get(site.name, site) for site in resolved.parameters]
     position = variable("position", (sum(map(free_size, sites)),))
     values: dict[Array, Array] = {}
     places, log_jacobian, start = {}, [], 0

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from slicpy.arrays import Array, substitute, topological, total
 from slicpy.passes.density import Parameterisation, as_written, barriers, terms
 from slicpy.passes.resolve import Resolved
+from slicpy.passes.sites import Site
+from slicpy.rewrites.bounds import narrowed
 from slicpy.rewrites.coordinates import Coordinates, with_locations_in_predictor
 from slicpy.rewrites.effects import Effect, find_effects, replacements
 from slicpy.rewrites.likelihood import shorter
@@ -43,11 +45,13 @@ class Plan:
 
 
 def plan(resolved: Resolved, rewrites: frozenset[str]) -> Plan:
-    written, named, walls = as_written(resolved), terms(resolved), barriers(resolved)
-    effects = _effects(resolved, named, walls) if "centre" in rewrites else []
+    bounded = narrowed(resolved) if "bound" in rewrites else {}
+    written, named, walls = as_written(resolved, bounded), terms(resolved), barriers(resolved)
+    effects = _effects(resolved, named, walls, bounded) if "centre" in rewrites else []
     replaces = replacements(effects)
     named = {k: v for k, v in named.items() if k not in {effect.site.name for effect in effects}}
-    rest, applied = [], []
+    rest = []
+    applied = [Applied("bound", name, "kept beyond the data that it bounds") for name in bounded]
     for name, term in zip(
         [*named, *[""] * len(walls)], substitute([*named.values(), *walls], replaces)
     ):
@@ -75,8 +79,10 @@ def plan(resolved: Resolved, rewrites: frozenset[str]) -> Plan:
     return Plan(written, coordinates, rest, log_density, applied)
 
 
-def _effects(resolved: Resolved, named: dict[str, Array], walls: list[Array]) -> list[Effect]:
-    effects = find_effects(resolved, named, walls)
+def _effects(
+    resolved: Resolved, named: dict[str, Array], walls: list[Array], bounded: dict[str, Site]
+) -> list[Effect]:
+    effects = [e for e in find_effects(resolved, named, walls) if e.site.name not in bounded]
     if effects and not any(effect.is_written_centred for effect in effects):
         nodes = topological(named.values(), lambda node: node.known)
         if sum(node.size for node in nodes if not node.known) < SMALL_DENSITY:

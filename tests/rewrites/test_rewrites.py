@@ -75,9 +75,21 @@ def test_simulation_based_calibration_with_every_rewrite():
             fit = sl.sample(model, draws=297, chains=1, seed=i, progress=False)
         below = [np.atleast_1d((fit[n][0, ::3] < truth[n][0, i]).sum(axis=0)) for n in names]
         ranks.append(np.concatenate(below))
-    assert {one.rewrite for one in posterior_of(program_of(model), ALL).plan.applied} == ALL
+    assert {one.rewrite for one in posterior_of(program_of(model), ALL).plan.applied} >= ALL - {
+        "bound"
+    }
     for column in np.transpose(ranks):
         assert stats.chisquare(np.bincount(column // 10, minlength=10)).pvalue > 0.001
+
+
+def test_a_bound_of_observed_values_meets_no_wall():
+    with sl.Model() as m:
+        m.top = ~sl.pareto(1, 2, n=sl.levels(m.g))
+        m.y = ~sl.uniform(0, m.top[m.g])
+    fit = sl.sample(m(g=list("aaab"), y=[300, 1000, 20, 0.5]), draws=5000, seed=1, progress=False)
+    exact = stats.pareto.median([5, 3], scale=[1000, 1])
+    np.testing.assert_allclose(np.median(fit["top"], axis=(0, 1)), exact, rtol=0.015)
+    assert fit.divergences == 0
 
 
 def test_unknown_rewrites_are_refused():
