@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from slicpy.arrays.axes import Shape
 from slicpy.native import jit
 from slicpy.native.builder import BOOL, FLOAT, INT, LANES, POINTER, Builder, Operand, Value
-from slicpy.native.elementary import cos, exp, expit, log, log1p, sin
+from slicpy.native.elementary import cos, exp, expit, log, log1p, small_sine
 from slicpy.native.lanes import at_most
 
 LEAST_SIZE = 40_000
@@ -32,6 +32,16 @@ def _signed(bits: int) -> int:
     return bits - (1 << 64)
 
 
+def _mixed(bits: Value) -> Value:
+    for shift, mixer in _MIXERS:
+        bits = (bits ^ (bits >> shift)) * _signed(mixer)
+    return bits ^ (bits >> 31)
+
+
+def _as_uniform(bits: Value) -> Value:
+    return ((bits >> 12) | _BITS_OF_ONE).reinterpret() - (1 - 2.0**-53)
+
+
 class Source:
     """Independent random numbers for each element, numbered by the sampler that uses them."""
 
@@ -40,11 +50,8 @@ class Source:
 
     def uniform(self, number: int = 0) -> Value:
         """Strictly between 0 and 1."""
-        bits = self.seed + (self.element + self.size * number) * _signed(_INCREMENT)
-        for shift, mixer in _MIXERS:
-            bits = (bits ^ (bits >> shift)) * _signed(mixer)
-        bits = bits ^ (bits >> 31)
-        return ((bits >> 12) | _BITS_OF_ONE).reinterpret() - (1 - 2.0**-53)
+        state = self.seed + (self.element + self.size * number) * _signed(_INCREMENT)
+        return _as_uniform(_mixed(state))
 
     def normal(self) -> Value:
         """Box and Muller's transform of uniforms 0 and 1."""
@@ -96,19 +103,26 @@ def _normal_pairs() -> jit.MachineCode:
     code = Builder(jit.host().features)
     size, seed = (code.load(code.table.offset(i), INT) for i in range(2))
     first, second = (code.load(code.table.offset(i), POINTER) for i in (2, 3))
+    start = seed + code.lane_numbers() * _signed(_INCREMENT)
+    stride = (LANES * _INCREMENT + (1 << 63)) % (1 << 64) - (1 << 63)
     with code.loop(size, LANES) as loop:  # Short loops run faster than one long one.
-        source = Source(seed, loop.index + code.lane_numbers(), size)
-        code.store(first.offset(loop.index), source.uniform(0))
-        code.store(second.offset(loop.index), source.uniform(1))
+        state = loop.carry(start)
+        bits = _mixed(state)
+        # One more round of mixing gives the angle.
+        others = (bits ^ (bits >> 29)) * _signed(_MIXERS[0][1])
+        code.store(first.offset(loop.index), _as_uniform(bits))
+        code.store(second.offset(loop.index), _as_uniform(others))
+        loop.update(state, state + stride)
     with code.loop(size, LANES) as loop:
         at = first.offset(loop.index)
         code.store(at, log(code.reload(at, FLOAT, True)) * -2.0)
     with code.loop(size, LANES) as loop:
         one, other = first.offset(loop.index), second.offset(loop.index)
         radius = code.intrinsic("sqrt", code.reload(one, FLOAT, True))
-        angle = code.reload(other, FLOAT, True) * math.tau
-        code.store(one, radius * cos(angle))
-        code.store(other, radius * sin(angle))
+        half_angle = (code.reload(other, FLOAT, True) - 0.5) * math.pi
+        sine, cosine = small_sine(half_angle), small_sine(-abs(half_angle) + math.pi / 2)
+        code.store(one, radius * (1.0 - sine * sine * 2.0))
+        code.store(other, radius * sine * cosine * 2.0)
     return jit.compiled(code.finish(), jit.host())
 
 

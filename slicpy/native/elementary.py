@@ -193,13 +193,17 @@ def log1mexp(x: Value) -> Value:
     return log(rest) + (x < -LOG_2).select(lost / rest, 0.0)
 
 
+def small_sine(x: Value) -> Value:
+    """sin(x), for x within pi / 2 of 0."""
+    square = x * x
+    return x * (square * polynomial(square, _SIN) + 1.0)
+
+
 def _sine(x: Value, half_turns: Value, rounded: Value) -> Value:
     """sin(x - half_turns * pi), negated where the integer in `rounded` is odd."""
     for part in _PI_PARTS:
         x = x - half_turns * part
-    square = x * x
-    sine = x * (square * polynomial(square, _SIN) + 1.0)
-    return (sine.reinterpret() ^ (rounded.reinterpret() << 63)).reinterpret()
+    return (small_sine(x).reinterpret() ^ (rounded.reinterpret() << 63)).reinterpret()
 
 
 def sin(x: Value) -> Value:
