@@ -21,6 +21,8 @@ import numpy as np
 from slicpy.errors import ModelError
 from slicpy.inference.chains import REFRESH_SECONDS, Job, unless_stopped
 
+PATIENCE_SECONDS = 1.0
+
 # On a Dask worker: the boards by run, and the runs that a client is following.
 _boards: dict[str, Board] = {}
 _runs: set[str] = set()
@@ -101,17 +103,20 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
 
 
 def _relay(client: Any, run: str, board: Board, ended: threading.Event) -> None:
-    """On a thread of its own, since a call to a dying worker may take long."""
+    """A call that meets a dying worker may hang for long, so it is left behind for the next."""
 
-    def ask(function: Callable[..., Any], *arguments: Any) -> list[Any]:
+    def ask(function: Callable[..., Any], *arguments: Any) -> None:
         with suppress(Exception):  # Progress is no reason to fail; the jobs report real faults.
             if client.status == "running":
-                return list(client.run(function, *arguments, on_error="ignore").values())
-        return []
+                replies = client.run(function, *arguments, on_error="ignore").values()
+                if counts := list(filter(None, replies)):
+                    board.counts[:] = np.max(counts, axis=0)
 
     while not ended.wait(REFRESH_SECONDS):
-        if counts := ask(_exchange, run, len(board.counts), int(board.stop[0])):
-            board.counts[:] = np.max(counts, axis=0)
+        arguments = _exchange, run, len(board.counts), int(board.stop[0])
+        call = threading.Thread(target=ask, args=arguments, daemon=True)
+        call.start()
+        call.join(PATIENCE_SECONDS)
     ask(_forget, run)
 
 

@@ -79,10 +79,12 @@ class Encoder:
 
     def _pandas(self, value: Any) -> dict[str, Any] | None:
         if isinstance(value, range | pd.RangeIndex):
-            kind = "range" if isinstance(value, range) else "range_index"
-            return _tagged(kind, start=value.start, stop=value.stop, step=value.step)
+            ends = {"start": value.start, "stop": value.stop, "step": value.step}
+            if isinstance(value, range):
+                return _tagged("range", **ends)
+            return _tagged("range_index", **ends, name=self(value.name))
         if isinstance(value, pd.Index):
-            return _tagged("index", values=self(np.asarray(value)))
+            return _tagged("index", values=self(np.asarray(value)), name=self(value.name))
         if isinstance(value, pd.Series):
             return _tagged("series", values=self(value.array), index=self(value.index))
         if isinstance(value, pd.DataFrame):
@@ -202,6 +204,11 @@ def _timestamp(text: str, zone: str | None) -> pd.Timestamp:
     return pd.Timestamp(text) if zone is None else pd.Timestamp(text).tz_convert(zone)
 
 
+def _index(values: np.ndarray, name: Any) -> pd.Index:
+    """From a list, pandas knows tuples for a MultiIndex, and time zones for what they are."""
+    return pd.Index(values.tolist() if values.dtype == object else values, name=name)
+
+
 def _frame(names: list[Any], columns: list[Any], index: pd.Index) -> pd.DataFrame:
     by_position = dict(enumerate(columns))
     return pd.DataFrame(by_position, index).set_axis(names, axis=1)
@@ -216,8 +223,8 @@ _DECODERS: dict[str, Callable[..., Any]] = {
     "categorical": lambda codes, labels, ordered: pd.Categorical.from_codes(
         codes, pd.Index(labels), ordered
     ),
-    "range_index": lambda start, stop, step: pd.RangeIndex(start, stop, step),
-    "index": lambda values: pd.Index(values.tolist() if values.dtype == object else values),
+    "range_index": pd.RangeIndex,
+    "index": _index,
     "series": lambda values, index: pd.Series(values, index, copy=False),
     "frame": _frame,
     "float": lambda text: float(text),

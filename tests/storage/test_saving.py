@@ -1,5 +1,6 @@
 """A saved fit comes back whole, and a file that is not whole is refused."""
 
+import dataclasses
 import datetime
 import enum
 import os
@@ -21,6 +22,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import slicpy as sl
 from slicpy.language.model import program_of
+from slicpy.model.columns import Column
+from slicpy.model.program import Program
+from slicpy.storage.records import COLUMN_PARTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::slicpy.ConvergenceWarning", "ignore:In .another")
 HERE = Path(__file__).parent
@@ -77,6 +81,22 @@ def fit():
 def test_a_fit_comes_back_whole_and_saves_again(fit, again):
     again(again(fit))
     assert_same(pickle.loads(pickle.dumps(fit)), fit)
+
+
+def test_the_format_knows_every_field():
+    """A new field belongs in storage/records.py, with a default for the files that lack it."""
+    known = {
+        Program: "statements returns lineage values intervened from_table columns memo",
+        Column: " ".join(COLUMN_PARTS),
+    }
+    for record, names in known.items():
+        assert [field.name for field in dataclasses.fields(record)] == names.split()
+
+
+def test_a_range_of_ids_still_keys_a_pin(again):
+    pin = pd.Series([5.0, 6.0, 7.0], pd.RangeIndex(3, name="g"))
+    fit = fitted(grouped(table(pd.Categorical([0, 1, 2], [2, 1, 0])), a=pin))
+    assert again(fit)["a"][0, 0].tolist() == [7, 6, 5]
 
 
 def test_arviz_opens_the_file(fit, tmp_path):
@@ -179,6 +199,13 @@ def test_simulations_and_predictions(fit, again):
     again(sl.simulate(fit.model(another=2.0), 20))
     again(sl.sample(grouped(g=["a"], x=[1.0]), draws=10))
     assert_same(pickle.loads(pickle.dumps(prediction)), prediction)
+
+
+def test_a_prediction_too_large_to_write_is_drawn_again_alike(fit, again, monkeypatch):
+    monkeypatch.setattr("slicpy.storage.netcdf.MOST_COMPUTED_NUMBERS", 1000)
+    rows = np.arange(50_000)
+    new = {"g": np.array(["a", "new", "newer"])[rows % 3], "x": rows / 50_000}
+    assert "y" not in again(sl.predict(fit, new)).computed
 
 
 @pytest.mark.parametrize("clusters", [12, 2100])
