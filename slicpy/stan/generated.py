@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from slicpy.arrays import data
 from slicpy.passes.activity import LIKELIHOOD, PREDICTION
 from slicpy.passes.sites import Site
 from slicpy.stan import draws, movement, terms
@@ -37,8 +38,7 @@ def replicate(b: Blocks, name: str, sites: list[Site]) -> None:
         laws = [b.written(site, name) for site in sites]
         likelihoods = []
         for site, written in zip(sites, laws):
-            gaps = b.gaps[site.name].events if site.name in b.gaps else None
-            likelihoods.append(terms.pointwise(written, b.scored[site.name], gaps))
+            likelihoods.append(terms.pointwise(written, b.scored[site.name], _gaps(b, site)))
         variables = [_joined(b, name + LIKELIHOOD, sites, likelihoods)]
         try:
             with w.within([]) as body:
@@ -47,6 +47,15 @@ def replicate(b: Blocks, name: str, sites: list[Site]) -> None:
         except draws.Undrawable:
             b.generated.append(comment(f"{name}{PREDICTION} is left out: Stan cannot draw it."))
     b.report(b.generated, variables, scope)
+
+
+def _gaps(b: Blocks, site: Site) -> Value | None:
+    """The events that were not observed, and so have no likelihood."""
+    if site.inferred is None:
+        return b.gaps[site.name].events if site.name in b.gaps else None
+    events = data(site.inferred.reshape(*site.batch_shape, -1).all(axis=-1))
+    hint, shape = f"{site.statement.variable}_slice_is_missing", b.scored[site.name].shape
+    return b.inputs.column(events, hint, shape[: events.ndim])
 
 
 def _predict(b: Blocks, name: str, sites: list[Site], laws: list[Written]) -> Variable:

@@ -11,7 +11,7 @@ from slicpy.arrays.array import is_literal
 from slicpy.distributions import Requirement
 from slicpy.distributions.proofs import is_true
 from slicpy.distributions.supports import Circle
-from slicpy.errors import ModelError, blame
+from slicpy.errors import blame
 from slicpy.model.expr import Expr
 from slicpy.model.program import Program, Statement
 from slicpy.passes.activity import Activity
@@ -73,23 +73,28 @@ class Export(Blocks):
         return self.inputs.column(array, name, owner=name, assumed=name in self.unbound)
 
     def _define(self, name: str, expression: Expr) -> Any:
-        activity, w = self.activity[name], self.w
+        activity = self.activity[name]
         with self.scope() as scope:
             value = self.t(expression)
-            if isinstance(value, tuple) and not all(part.known for part in value):
-                raise ModelError("Stan gets one array for a name. Give each part its own name.")
-            if isinstance(value, tuple):
-                return value
             if activity is Activity.TRANSFORMED_DATA:
-                return self._transformed_data(name, value)
-            is_generated = activity is Activity.GENERATED_QUANTITY
-            # Transformed parameters cannot be ints, and ints of draws may be too large.
-            is_int = is_generated and value.dtype is bool
-            target = w.variable(name, value.shape, int if is_int else float, name)
-            w.emit(w.assignment(target, value))
-        self.report(self.generated if is_generated else self.transformed, [target], scope)
-        stored = target.value(False, name)
-        return stored if value.dtype is float else replace(as_integer(stored), dtype=value.dtype)
+                return value if isinstance(value, tuple) else self._transformed_data(name, value)
+            is_generated, is_tuple = (
+                activity is Activity.GENERATED_QUANTITY,
+                isinstance(value, tuple),
+            )
+            targets, results = [], []
+            for part in value if is_tuple else [value]:
+                # Transformed parameters cannot be ints, and ints of draws may be too large.
+                dtype = int if is_generated and part.dtype is bool else float
+                target = self.w.variable(name, part.shape, dtype, None if is_tuple else name)
+                self.w.emit(self.w.assignment(target, part))
+                stored = target.value(False, name)
+                if part.dtype is not float:
+                    stored = replace(as_integer(stored), dtype=part.dtype)
+                targets.append(target)
+                results.append(stored)
+        self.report(self.generated if is_generated else self.transformed, targets, scope)
+        return tuple(results) if is_tuple else results[0]
 
     def _transformed_data(self, name: str, value: Value) -> Value:
         owners = self.w.symbols.owners

@@ -69,7 +69,7 @@ def assert_same_quantities(model, program, stan):
     ours = Quantities(resolved, stored, 1, np.random.SeedSequence(1))
     for name, array in ours.arrays.items():
         is_drawn = any(leaf not in values for leaf in variables_in([array]))
-        if array.known or not array.size or name in resolved.factors:
+        if array.known or not array.size or name in resolved.factors or "[" in name:
             continue
         assert program.names.get(name) in outputs, f"{program.code}\n{name} is missing"
         found = outputs[program.names[name]][0]

@@ -166,6 +166,14 @@ def masked_series(rows):
 
 
 @example
+def masked_slices(rows):
+    with sl.Model() as m:
+        m.rho = ~sl.uniform(-1, 1)
+        m.y[1:] = ~sl.normal(m.rho * m.y[:-1], 1)
+    return m(y=with_gaps(table(rows).y.to_numpy()))
+
+
+@example
 def slices(rows):
     with sl.Model() as m:
         m.rho = ~sl.uniform(-1, 1)
@@ -238,6 +246,8 @@ def correlated(rows):
         m.steps = np.floor(m.tau).astype(int) + m.is_wide
         m.y = ~sl.normal(m.r[m.site, 0] + m.r[m.site, 1] * m.x + m.steps.sum(), 1)
         m.correlation = m.L @ m.L.T
+        m.determinant = np.linalg.slogdet(m.correlation)
+        m.volume = m.determinant[1]
         m.is_positive = m.correlation[0, 1] > 0
         m.unseen = ~sl.multi_normal_cholesky(0, m.tau[:, None] * m.L)
     return m(table(rows))

@@ -1,6 +1,8 @@
 """Names, data, files, starting values and refusals."""
 
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -145,3 +147,9 @@ def test_an_input_needs_a_value_or_a_type():
         m.y = ~sl.normal(m.x, 1)
     with pytest.raises(sl.ModelError, match=r"'x'.*Bind it.*sl.input"):
         sl.to_stan(m)
+
+
+def test_the_manual_shows_what_its_model_exports():
+    page, names = (Path(__file__).parents[2] / "docs" / "stan.md").read_text(encoding="utf-8"), {}
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], names)
+    assert f"```stan\n{names['program'].code}```" in page

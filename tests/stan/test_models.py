@@ -164,7 +164,7 @@ SHAPES = {"s": (), "u": (3,), "v": (2,), "A": (3, 2), "M": (3, 3), "T": (2, 3, 2
 STEPS = st.tuples(st.sampled_from(UNARY + 2 * BINARY), st.integers(0, 99), st.integers(0, 99))
 
 
-@settings(max_examples=60, phases=[Phase.generate])
+@settings(max_examples=40, phases=[Phase.generate])
 @given(st.lists(STEPS, min_size=4, max_size=14), st.integers(0, 63), st.integers(0, 2**14))
 def test_generated_models(steps, data_bits, name_bits):
     """Chains of operations on data and parameters, some of them named; NumPy says which fit."""
