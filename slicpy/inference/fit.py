@@ -178,11 +178,6 @@ class Fit:
     def _chosen(self, names: str | Sequence[str] | None) -> list[str]:
         return self.names if names is None else [names] if isinstance(names, str) else list(names)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from slicpy.storage.records import reduced
-
-        return reduced(self)
-
     def __repr__(self) -> str:
         return as_text(self)
 

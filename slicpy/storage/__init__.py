@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import copyreg
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from slicpy.inference.fit import Fit
+from slicpy.prediction.result import Prediction
+from slicpy.storage.records import reduced
+
+copyreg.pickle(Fit, reduced)
+copyreg.pickle(Prediction, reduced)
 
 
 def save(fit: Fit, path: str | os.PathLike[str], names: str | Sequence[str] = ()) -> None:
