@@ -22,6 +22,7 @@ from slicpy.native.lanes import at_most
 
 LEAST_SIZE = 40_000
 LARGEST_MEAN = 100.0  # of a count that is found by walking up from 0
+NORMAL_BLOCK = 512
 STEPS_A_CHECK = 12
 DECLINED = -1  # in place of a value that is left to another sampler
 _INCREMENT, _MIXERS = 0x9E3779B97F4A7C15, ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
@@ -98,44 +99,61 @@ class Sampler:
 
 
 @functools.cache
-def _normal_pairs() -> jit.MachineCode:
-    """Both of Box and Muller's values, one for each half of the output."""
-    code = Builder(jit.host().features)
+def _normal_blocks(varying: tuple[bool, ...]) -> jit.MachineCode:
+    """Both of Box and Muller's values, one for each half of a block that stays in cache."""
+    code, half = Builder(jit.host().features), NORMAL_BLOCK // 2
     size, seed = (code.load(code.table.offset(i), INT) for i in range(2))
-    first, second = (code.load(code.table.offset(i), POINTER) for i in (2, 3))
-    start = seed + code.lane_numbers() * _signed(_INCREMENT)
+    output, *inputs = (code.load(code.table.offset(i), POINTER) for i in (2, 3, 4))
     stride = (LANES * _INCREMENT + (1 << 63)) % (1 << 64) - (1 << 63)
-    with code.loop(size, LANES) as loop:  # Short loops run faster than one long one.
-        state = loop.carry(start)
-        bits = _mixed(state)
-        # One more round of mixing gives the angle.
-        others = (bits ^ (bits >> 29)) * _signed(_MIXERS[0][1])
-        code.store(first.offset(loop.index), _as_uniform(bits))
-        code.store(second.offset(loop.index), _as_uniform(others))
-        loop.update(state, state + stride)
-    with code.loop(size, LANES) as loop:
-        at = first.offset(loop.index)
-        code.store(at, log(code.reload(at, FLOAT, True)) * -2.0)
-    with code.loop(size, LANES) as loop:
-        one, other = first.offset(loop.index), second.offset(loop.index)
-        radius = code.intrinsic("sqrt", code.reload(one, FLOAT, True))
-        half_angle = (code.reload(other, FLOAT, True) - 0.5) * math.pi
-        sine, cosine = small_sine(half_angle), small_sine(-abs(half_angle) + math.pi / 2)
-        code.store(one, radius * (1.0 - sine * sine * 2.0))
-        code.store(other, radius * sine * cosine * 2.0)
+
+    def finish(place: Value, standard: Value) -> None:
+        location, scale = (
+            code.load(at.offset(place), FLOAT, True) if varies else code.load(at, FLOAT).widen()
+            for at, varies in zip(inputs, varying)
+        )
+        code.store(output.offset(place), location + scale * standard)
+
+    with code.loop(size, NORMAL_BLOCK) as block:
+        first, second = output.offset(block.index), output.offset(block.index + half)
+        start = seed + (block.index + code.lane_numbers()) * _signed(_INCREMENT)
+        with code.loop(half, LANES) as loop:  # Short loops run faster than one long one.
+            state = loop.carry(start)
+            bits = _mixed(state)
+            others = (bits ^ (bits >> 29)) * _signed(_MIXERS[0][1])  # one more round: the angle
+            code.store(first.offset(loop.index), _as_uniform(bits))
+            code.store(second.offset(loop.index), _as_uniform(others))
+            loop.update(state, state + stride)
+        with code.loop(half, LANES) as loop:
+            at = first.offset(loop.index)
+            code.store(at, log(code.reload(at, FLOAT, True)) * -2.0)
+        with code.loop(half, LANES) as loop:
+            radius = code.intrinsic("sqrt", code.reload(first.offset(loop.index), FLOAT, True))
+            half_angle = (code.reload(second.offset(loop.index), FLOAT, True) - 0.5) * math.pi
+            sine, cosine = small_sine(half_angle), small_sine(-abs(half_angle) + math.pi / 2)
+            finish(block.index + loop.index, radius * (1.0 - sine * sine * 2.0))
+            finish(block.index + loop.index + half, radius * sine * cosine * 2.0)
     return jit.compiled(code.finish(), jit.host())
 
 
-def normal(rng: Generator, size: Shape, out: np.ndarray | None = None) -> np.ndarray:
-    """Standard normal values, in `out` if it is given: a C-contiguous array of this size."""
-    values = np.empty(size) if out is None else out
-    flat, half = values.reshape(-1), values.size // (2 * LANES) * LANES
-    if half:
-        table = np.array(
-            [half, rng.integers(-(2**63), 2**63), flat.ctypes.data, flat[half:].ctypes.data]
-        )
-        _normal_pairs().run(table.ctypes.data)
-    rng.standard_normal(out=flat[2 * half :])
+def fill_normal(rng: Generator, out: np.ndarray, location: ArrayLike, scale: ArrayLike) -> None:
+    """Draw into a C-contiguous array."""
+    varying = tuple(np.size(argument) > 1 for argument in (location, scale))
+    inputs = [
+        np.ascontiguousarray(np.broadcast_to(x, out.shape) if varies else x, float).reshape(-1)
+        for x, varies in zip((location, scale), varying)
+    ]
+    flat, size = out.reshape(-1), out.size // NORMAL_BLOCK * NORMAL_BLOCK
+    if size:
+        addresses = [array.ctypes.data for array in (flat, *inputs)]
+        table = np.array([size, rng.integers(-(2**63), 2**63), *addresses], np.int64)
+        _normal_blocks(varying).run(table.ctypes.data)
+    rest = [x[size:] if varies else x[0] for x, varies in zip(inputs, varying)]
+    flat[size:] = rest[0] + rest[1] * rng.standard_normal(out.size - size)
+
+
+def normal(rng: Generator, size: Shape) -> np.ndarray:
+    values = np.empty(size)
+    fill_normal(rng, values, 0.0, 1.0)
     return values
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterator
 
 import numpy as np
 
-from slicpy.arrays import Array, total, variable, variables_in
+from slicpy.arrays import Array, cast, total, variables_in
 from slicpy.arrays.arithmetic import where
 from slicpy.distributions import bulk
 from slicpy.distributions.law import Draws
@@ -15,6 +16,7 @@ from slicpy.kernels import Kernel
 from slicpy.passes.sites import Site
 
 LEAST_ROWS, LEAST_VALUES = 5_000, 10_000_000  # to repay a call a draw, and the compilation
+LARGEST = 1e300  # of a location or scale that cannot overflow
 
 
 def is_worth_compiling(site: Site, count: int) -> bool:
@@ -29,17 +31,15 @@ def _varying(site: Site) -> list[Array]:
 
 
 class CompiledSite:
-    """A normal is drawn whole. Any other law gets its arguments, and draws as it always does."""
+    """A kernel gives the law its arguments. A normal is drawn straight into the result."""
 
     def __init__(self, site: Site) -> None:
         self.site, law = site, site.law
-        self._noise = variable("noise", site.shape)
         self._is_normal = isinstance(law, Plain) and law.name == "normal"
         if self._is_normal:
-            location, scale = (operand.array for operand in law.operands())
-            values = location + scale * self._noise
-            valid = [abs(values) < np.inf, scale > 0]
-            self._outputs = [values, total(where(holds, 0.0, 1.0) for holds in valid)]
+            location, scale = (cast(operand.array, float) for operand in law.operands())
+            valid = [abs(location) < LARGEST, (scale > 0) & (scale < LARGEST)]
+            self._outputs = [location, scale, total(where(holds, 0.0, 1.0) for holds in valid)]
         else:
             self._outputs = _varying(site)
         self._inputs = variables_in(self._outputs)
@@ -49,27 +49,28 @@ class CompiledSite:
         site = self.site
         out = np.empty((draws.count, *site.shape), site.value.dtype) if out is None else out
         if self._is_normal:
-            faults = np.empty(draws.count)
-            self._run(draws, [out, faults])
-            if not faults.any():
+            for row, (location, scale, faults) in zip(out, self._arguments(draws)):
+                if faults:  # The law itself says what they are.
+                    break
+                bulk.fill_normal(draws.rng, row, location, scale)
+            else:
                 return out
         else:
             results = [np.empty((draws.count, *one.shape), one.dtype) for one in self._outputs]
-            self._run(draws, results)
+            for number, arguments in enumerate(self._arguments(draws)):
+                for result, argument in zip(results, arguments):
+                    result[number] = argument
             draws = Draws(draws.count, draws.rng, draws.values | dict(zip(self._outputs, results)))
-        out[...] = site.draw(draws)  # After a fault, this says what it is.
+        out[...] = site.draw(draws)
         return out
 
-    def _run(self, draws: Draws, results: list[np.ndarray]) -> None:
+    def _arguments(self, draws: Draws) -> Iterator[list[np.ndarray]]:
+        """For each draw in turn, in the same buffers."""
         if not hasattr(self._local, "instance"):
             self._local.instance = self._kernel.instance()
         instance = self._local.instance
         for number in range(draws.count):
             for leaf, buffer in zip(self._inputs, instance.inputs):
-                if leaf is self._noise:
-                    bulk.normal(draws.rng, buffer.shape, out=buffer)
-                else:
-                    buffer[...] = draws.values[leaf][number % len(draws.values[leaf])]
+                buffer[...] = draws.values[leaf][number % len(draws.values[leaf])]
             instance.run()
-            for result, output in zip(results, instance.outputs):
-                result[number] = output
+            yield instance.outputs

@@ -330,9 +330,8 @@ def test_many_rows_are_drawn_by_a_kernel_to_the_same_effect(family):
     assert_array_equal(prediction["copy"][0], y)
     if family == "normal":
         assert scipy.stats.kstest(z[:10].ravel(), "norm").pvalue > 0.001
-        assert (
-            abs(np.corrcoef(z[:, :10_000].ravel() ** 2, z[:, 10_000:-1].ravel() ** 2)[0, 1]) < 0.002
-        )
+        squares = z[:, :10_240].reshape(-1, 2, 256) ** 2  # Values 256 apart share a radius.
+        assert abs(np.corrcoef(squares[:, 0].ravel(), squares[:, 1].ravel())[0, 1]) < 0.002
     new["x"][7] = -1 if family == "normal" else 50
     with pytest.raises(sl.ModelError, match=r"'y'.*row 7"):
         sl.predict(fit, new)
