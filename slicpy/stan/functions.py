@@ -55,6 +55,18 @@ def define(
     return mark
 
 
+def _by_cases(values: StandIns, result: Array) -> Code:
+    """Each case of a selection returns early, so that nothing is computed where it is invalid."""
+    w = values.w
+    while result.op is ops.where:
+        condition, chosen, result = result.inputs
+        test = values(condition).at(())
+        with w.within([]) as body:
+            w.emit([f"return {_by_cases(values.branch(), chosen)};"])
+        w.emit(braced(f"if ({test})", pruned(body)))
+    return values(result).at(())
+
+
 def _argument(name: str, kind: Kind) -> Value:
     dtype = int if kind is Kind.INT else float
     return Value((), dtype, lambda index: Code(name, kind), False, hint=name.rstrip("_"))
@@ -67,7 +79,7 @@ def density_function(inputs: Inputs, family: Family, suffix: str) -> str:
         if not is_literal(is_valid, 1):
             test = f"if (!({values(is_valid).at(())}))"
             values.w.emit(braced(test, ["return negative_infinity();"]))
-        return values(law.logpdf(x)).at(())
+        return _by_cases(values, law.logpdf(x))
 
     name = f"custom_{family.name}"  # It must differ from all of Stan's own.
     return define(inputs, name, f"_{suffix}", ["y", *family.parameters], write)
@@ -129,7 +141,9 @@ class Scalar(Plain):
             return super().log_tail(x, above, closed)
 
         def write(values: StandIns, *args: Array) -> Code:
-            return values(Plain(self.family, args[:-1]).log_tail(args[-1], above, closed)).at(())
+            return _by_cases(
+                values, Plain(self.family, args[:-1]).log_tail(args[-1], above, closed)
+            )
 
         purpose = f"log_{'at_or_' * (closed and self.dtype is int)}{'above' if above else 'below'}"
         return ScalarCall(self.family.function(purpose, ["x"], write)).node([*self.arguments, x])

@@ -31,7 +31,7 @@ from slicpy.stan.values import (
 )
 from slicpy.stan.writer import Writer
 
-COSTLIEST_INLINE = 80
+COSTLIEST_INLINE, COSTLIEST_IN_BRANCH = 80, 160
 
 
 def readers_of(roots: Iterable[N]) -> Counter[N]:
@@ -66,7 +66,8 @@ def translate(
         result = rule(node, [done[child] for child in children])
         if isinstance(result, Value):
             is_shared = readers[node] > 1 and node in certain and result.cost > 1
-            result = w.store(result) if is_shared or result.cost > COSTLIEST_INLINE else result
+            is_long = result.cost > (COSTLIEST_INLINE if node in certain else COSTLIEST_IN_BRANCH)
+            result = w.store(result) if is_shared or is_long else result
         done[node] = result
     return [done[root] for root in roots]
 

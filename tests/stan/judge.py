@@ -43,7 +43,9 @@ def assert_same_density(model, program=None, data=None, points=4, spread=1.0, to
     for _ in range(points):
         logp, values = density(rng.uniform(-spread, spread, dim))
         ours.append(logp)
-        theirs.append(stan.log_prob_grad(stan.unconstrain(own.inits(values)))[0])
+        value, slopes = stan.log_prob_grad(stan.unconstrain(own.inits(values)))
+        assert np.isfinite(slopes).all(), program.code
+        theirs.append(value)
     assert np.isfinite(ours).all() and np.ptp(ours) > 0, ours
     gaps = np.subtract(ours, theirs)
     assert np.ptp(gaps) <= tolerance * max(1, np.abs(ours).max()), f"{program.code}\n{gaps}"

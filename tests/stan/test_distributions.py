@@ -78,7 +78,12 @@ def test_truncated_and_censored(case):
         m.clipped = ~sl.censored(family(*args), lower=low, upper=high)
     outcomes = dict.fromkeys(["both", "above", "below"], np.full(2, middle))
     model = m(**outcomes, limit=[low, -np.inf], clipped=[low, middle, high])
-    (assert_same_density if case.name in UNKNOWN_TO_STANLI else check)(model, tolerance=1e-7)
+    if case.name in ("normal", "weibull", "poisson", "ordered_logistic"):
+        check(model, tolerance=1e-7)
+    else:  # stanli takes seconds to load the draws from a truncated distribution
+        program = sl.to_stan(model)
+        program.code = program.code.partition("generated quantities")[0]
+        assert_same_density(model, program, tolerance=1e-7)
 
 
 @pytest.mark.parametrize("case", [case for case in NUMBERS if case.far], ids=names)

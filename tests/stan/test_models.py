@@ -203,3 +203,11 @@ def test_slices_are_joined_in_the_order_of_the_data(parts):
         m.y[parts[0]] = ~sl.normal(m.mu, 1)
         m.y[parts[1]] = ~sl.normal(m.mu, 3)
     check(m(y=[1.0, 2.0, 4.0, 8.0]))
+
+
+def test_a_branch_that_is_not_chosen_is_not_computed():
+    with sl.Model() as m:
+        m.a = ~sl.std_normal()
+        root = np.sqrt(m.x - m.a) + np.log1p(m.x - m.a)
+        m.y = ~sl.normal(np.where(m.x > m.a, root * np.sin(root), m.a), 1)
+    check(m(x=[-5.0, 4.0], y=[0.0, 1.0]))

@@ -74,6 +74,7 @@ SHARES, POSITIVES = np.array([0.15, 0.5, 0.85]), np.array([0.6, 2.5, 31.0])
 ARGUMENTS = {
     "arccosh": [1 + POSITIVES],
     "log1mexp": [-POSITIVES],
+    "logical_not": [np.array([True, False])],
     "erfcx": [np.array([-1.5, 3.0, 40.0])],
     "log_ndtr": [np.array([-40.0, -3.0, 2.0])],
     "inverse_mills": [np.array([-40.0, -3.0, 2.0])],

@@ -1,17 +1,32 @@
 functions {
   real weibull_log_above(real alpha, real sigma, real x) {
-    return x >= positive_infinity() ? negative_infinity() : x <= 0 ? 0
-        : -exp(alpha * (log(x) - log(sigma)));
+    if (x >= positive_infinity()) {
+      return negative_infinity();
+    }
+    if (x <= 0) {
+      return 0;
+    }
+    return -exp(alpha * (log(x) - log(sigma)));
   }
 
   real normal_log_below(real mu, real sigma, real x) {
-    return x <= negative_infinity() ? negative_infinity() : x >= positive_infinity() ? 0
-        : std_normal_lcdf((x - mu) / sigma);
+    if (x <= negative_infinity()) {
+      return negative_infinity();
+    }
+    if (x >= positive_infinity()) {
+      return 0;
+    }
+    return std_normal_lcdf((x - mu) / sigma);
   }
 
   real normal_log_above(real mu, real sigma, real x) {
-    return x >= positive_infinity() ? negative_infinity() : x <= negative_infinity() ? 0
-        : std_normal_lcdf(-((x - mu) / sigma));
+    if (x >= positive_infinity()) {
+      return negative_infinity();
+    }
+    if (x <= negative_infinity()) {
+      return 0;
+    }
+    return std_normal_lcdf(-((x - mu) / sigma));
   }
 
   real normal_log_between(real mu, real sigma, real low, real high) {
