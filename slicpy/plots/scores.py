@@ -71,7 +71,8 @@ def plot_compare(scores: Mapping[str, Score] | pd.DataFrame) -> Figure:
     differences = differences.sort_values("elpd", ascending=False).rename(index=shortened)
     with drawing() as arviz:
         size = sized(1.4 + 0.4 * len(table))
-        figure = figure_of(arviz.plot_compare(differences, visuals={"title": False}, **size))
+        options = {"relative_scale": False, "visuals": {"title": False}}  # Its default has changed.
+        figure = figure_of(arviz.plot_compare(differences, **options, **size))
         figure.set_size_inches(size["figure_kwargs"]["figsize"])
         figure.axes[0].set(
             xlabel="elpd less the best model's, with one standard error (higher is better)",
