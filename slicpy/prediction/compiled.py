@@ -56,7 +56,9 @@ class CompiledSite:
             else:
                 return out
         else:
-            results = [np.empty((draws.count, *one.shape), one.dtype) for one in self._outputs]
+            results: list[np.ndarray] = [
+                np.empty((draws.count, *one.shape), one.dtype) for one in self._outputs
+            ]
             for number, arguments in enumerate(self._arguments(draws)):
                 for result, argument in zip(results, arguments):
                     result[number] = argument

@@ -145,9 +145,14 @@ class Expressions:
         position = None if isinstance(source, str) else source.attrs[1]
         for axis, run in enumerate(map(self.survey.run, axes_of(form))):
             if run in self.counts:
+                repair = (
+                    f"Set it for those too: sl.predict(fit, table, {source}=...)."
+                    if isinstance(source, str)
+                    else "Make it an input, and a column of both tables."
+                )
                 raise ModelError(
                     f"{subject} has a value for each fitted row, but none for the new rows. "
-                    "Make it an input, and a column of both tables.",
+                    f"{repair}",
                     position=position,
                 )
             if run in self.grown:

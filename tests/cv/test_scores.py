@@ -319,3 +319,14 @@ def test_the_baseline_of_the_clusters_own_factor_is_refitted():
     score = sl.cv(sl.sample(m(g=list("abc"), y=np.ones(3)), **QUIET), by="g", progress=False)
     assert_allclose(score.pointwise, -1.5155, atol=1e-4)
     assert score.refitted == ["a"]
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_censored_times_with_a_shared_frailty(exact):
+    with sl.Model() as m:
+        m.rate = ~sl.gamma(2, 1, n=sl.levels(m.g))
+        limit = np.where(m.died, np.inf, m.time)
+        m.time = ~sl.censored(sl.exponential(m.rate[m.g]), upper=limit)
+    data = {"g": [0, 0, 1, 1], "died": [True, False, True, True], "time": [1.0, 2, 0.5, 0.5]}
+    score = sl.cv(sl.sample(m(data), **QUIET), exact=exact, progress=False)
+    assert_allclose(score.pointwise, np.log([2 / 4**3, 6 / 2**4]), atol=0.02)

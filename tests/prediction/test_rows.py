@@ -143,6 +143,13 @@ def test_a_per_row_array_in_the_block_is_named_by_its_line():
         sl.predict(fixed_fit(m(x=[0, 1], y=[1, 9])), {"x": [2, 3]})
 
 
+def test_rows_that_were_set_by_intervention_must_be_set_again():
+    fit = fixed_fit(sl.do(regression(np.exp)(y=X), x=X))
+    with pytest.raises(sl.ModelError, match=r"sl.predict\(fit, table, x=...\)"):
+        sl.predict(fit, {"x": [0]})
+    assert (sl.predict(fit, {"row": [0]}, x=[0])["z"] == 1).all()
+
+
 def test_a_missing_or_faulty_column_is_named():
     with sl.Model() as m:
         m.y = ~sl.normal(m.height, m.spread)
