@@ -18,15 +18,13 @@ from slicpy.model.columns import Column, read
 from slicpy.model.distribution import distribution
 from slicpy.model.expr import REFERENCE, Expr, call, reference
 from slicpy.model.program import Program, Statement, in_order
-from slicpy.passes.activity import LIKELIHOOD, PREDICTION
+from slicpy.passes.activity import HELD_OUT, LIKELIHOOD, PREDICTION
 from slicpy.passes.labels import Contrasts
 from slicpy.passes.sites import Site
 from slicpy.prediction import steps
 from slicpy.prediction.columns import read_like
 from slicpy.prediction.steps import arrays_in, axes_of, is_size, operands
 from slicpy.prediction.survey import Run
-
-HELD_OUT = "_held_out"
 
 
 class Rewriting:

@@ -22,7 +22,7 @@ from slicpy.inference.strays import with_strays_restarted
 from slicpy.language.model import Model, program_of
 from slicpy.model.program import Program
 from slicpy.native.blas import one_thread
-from slicpy.passes.activity import classify, outcomes
+from slicpy.passes.activity import HELD_OUT, PREDICTION, classify, outcomes
 from slicpy.passes.density import as_written, free_size
 from slicpy.passes.resolve import Resolved, resolve, unused_columns
 
@@ -72,6 +72,11 @@ def sample(
     check_outcomes(program)
     check_drawable(resolved)
     if not isinstance(method, nuts.NUTS):
+        if init is not None or executor is not None:
+            raise ModelError(
+                f"{'executor' if init is None else 'init'}= is for NUTS. sl.SVI() finds its own "
+                "start, and runs on this machine's cores. Leave it out."
+            )
         fit = method.fit(resolved, shape, seed_sequence(seed), progress)
     elif not any(map(free_size, resolved.parameters)):
         fit = drawn_directly(resolved, shape, seed_sequence(seed))
@@ -104,6 +109,8 @@ def check_outcomes(program: Program) -> None:
     classes, unused = classify(program), unused_columns(program)
     for name in outcomes(program):
         if name in classes.conditioned or name in program.values or name in program.columns:
+            continue
+        if name.removesuffix(PREDICTION).endswith(HELD_OUT):  # sl.cv added it, to be drawn.
             continue
         near = nearest(name, unused)
         message = "this outcome has no value: the table has no such column."

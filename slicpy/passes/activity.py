@@ -9,7 +9,7 @@ from slicpy.errors import ModelError
 from slicpy.model.program import Program, Statement, remembered
 from slicpy.passes.traversal import forward, reverse
 
-LIKELIHOOD, PREDICTION = "_likelihood", "_prediction"
+LIKELIHOOD, PREDICTION, HELD_OUT = "_likelihood", "_prediction", "_held_out"
 
 
 class Activity(StrEnum):
