@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -101,8 +102,18 @@ class Quantities:
 
     def stream(self, leaf: Array, rows: slice) -> np.random.Generator:
         """The random numbers of one variable in one chunk."""
-        key = (*self.seed.spawn_key, zlib.crc32(leaf.attrs[0].encode()), rows.start)
+        name = leaf.attrs[0].encode()
+        key = (*self.seed.spawn_key, zlib.crc32(name), rows.start)
+        if self._checksums[zlib.crc32(name)] > 1:
+            key = (*key, *name)
         return np.random.default_rng(np.random.SeedSequence(self.seed.entropy, spawn_key=key))
+
+    @cached_property
+    def _checksums(self) -> Counter[int]:
+        """How many variables' names have each. The rare twins are told apart by their spelling."""
+        names = {leaf.attrs[0] for leaf in self.sites}
+        names |= {site.name + PREDICTION for site in self.resolved.observed}
+        return Counter(zlib.crc32(name.encode()) for name in names)
 
     def draw(self, site: Site, draws: Draws) -> np.ndarray:
         return site.draw(draws)

@@ -94,3 +94,11 @@ def test_bad_requests_are_explained():
         sl.simulate(chain(), 0)
     with pytest.raises(TypeError, match="Fit it first"):
         sl.predict(chain(), {})
+
+
+def test_names_with_one_checksum_are_drawn_independently():
+    with sl.Model() as m:
+        m.plumless = ~sl.std_normal()
+        m.buckeroo = ~sl.std_normal()
+    fit = sl.sample(m, seed=1, progress=False)
+    assert abs(np.corrcoef(fit["plumless"].ravel(), fit["buckeroo"].ravel())[0, 1]) < 0.1
