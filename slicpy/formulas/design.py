@@ -43,6 +43,10 @@ class Design:
     width: int | None = None
     spans_constant: bool = False
 
+    @property
+    def is_slope(self) -> bool:
+        return self.numeric is not None and not self.factors
+
     def count(self, draft: Draft) -> int:
         return math.prod(len(draft.labels(size)) for size in self.sizes) * (self.width or 1)
 
@@ -130,7 +134,7 @@ def _standardised(draft: Draft, term: Design, rows: slice, centred: bool) -> np.
     if term.numeric is None:
         return columns
     values = draft.value(term.numeric)[rows].reshape(len(columns), -1)
-    if centred and not term.factors:
+    if centred and term.is_slope:
         values = values - values.mean(axis=0)
     return _crossed(columns, values / draft.value(term.scale))
 

@@ -19,6 +19,7 @@ from slicpy.formulas.variables import Variables
 from slicpy.language import vocabulary as sl
 
 MOST_CORRELATED = 100
+FAR_FROM_ZERO = 5  # a varying slope's variable, in its standard deviations
 LAWS = sl.CONSTRUCTORS
 
 
@@ -88,7 +89,7 @@ def fixed_effects(variables: Variables, terms: Terms, outcome: Outcome) -> list[
         return draft.define(_name(term) + suffix, ~prior)
 
     found = {id(term): coefficients(term, 0) for term in fixed if term is not constant}
-    slopes = [term for term in fixed if term.numeric is not None and not term.factors]
+    slopes = [term for term in fixed if term.is_slope]
     if constant is not None:
         # At the predictors' means the prior is easy to state, and the posterior to sample.
         value = coefficients(constant, outcome.centre(), "_at_means" if slopes else "")
@@ -123,9 +124,10 @@ def group_effects(variables: Variables, grouped: Grouped, outcome: Outcome) -> A
             f"'{name}' has {count:,} correlated effects a group, and may have {MOST_CORRELATED}. "
             "For independent effects of a factor f within g, write (1 | g:f)."
         )
+    at_means = grouped.intercept and any(_is_far_from_zero(draft, term) for term in terms)
     scales = [
         _scaled(WIDTHS[outcome.link].group, reach, outcome.scale(), term.scale)
-        for reach, term in zip(reaches(draft, terms, centred=False), terms)
+        for reach, term in zip(reaches(draft, terms, centred=at_means), terms)
     ]
     first = terms[0]
     if count == 1 and not first.factors and first.width is None:
@@ -133,17 +135,45 @@ def group_effects(variables: Variables, grouped: Grouped, outcome: Outcome) -> A
         effects = draft.define(f"r_{name}", ~LAWS["normal"](0, sd, n=sl.levels(group)))
         return _contribution(first, effects[group])
     if len(terms) == 1 and len(first.factors) == 1 and first.width is None:
-        effects = _correlated(outcome, name, group, first.sizes[0], scales[0])
+        effects, _ = _correlated(outcome, name, group, first.sizes[0], scales[0])
         chosen = effects[group, first.factors[0].value]
         return chosen if first.numeric is None else chosen * first.numeric
     columns = [column for term, s in zip(terms, scales) for column in _columns(draft, term, s)]
-    labels, values, column_scales = zip(*columns)
-    size = draft.define(f"{name}_terms", sl.labels(list(labels)))
-    effects = _correlated(outcome, name, group, size, sl.array(list(column_scales)).reshape(size))
+    size = draft.define(f"{name}_terms", sl.labels([column.label for column in columns]))
+    widths = sl.array([column.scale for column in columns]).reshape(size)
+    effects, root = _correlated(outcome, name + "_at_means" * at_means, group, size, widths)
+    if at_means:
+        means = [column.values.mean() if column.is_slope else 0.0 for column in columns]
+        _report_at_zero(draft, name, effects, root, means, size)
+        columns = [
+            column._replace(values=column.values - mean) if column.is_slope else column
+            for column, mean in zip(columns, means)
+        ]
     return added(
-        effects[group, key] if value is None else effects[group, key] * value
-        for key, value in zip(labels, values)
+        effects[group, key] if values is None else effects[group, key] * values
+        for key, values, *_ in columns
     )
+
+
+def _is_far_from_zero(draft: Draft, term: Design) -> bool:
+    """If so, intercepts at zero and slopes correlate at almost -1, which no sampler can follow."""
+    if not term.is_slope:
+        return False
+    means = draft.value(term.numeric).mean(axis=0)
+    return bool((abs(means) > FAR_FROM_ZERO * draft.value(term.scale)).any())
+
+
+def _report_at_zero(
+    draft: Draft, name: str, effects: Any, root: Any, means: list[Any], size: Any
+) -> None:
+    """lme4's effects, standard deviations and correlations, from those at the means."""
+    shift: Any = sl.array(means).reshape(size)
+    is_intercept: Any = sl.array([1.0] + [0.0] * (len(means) - 1)).reshape(size)
+    root = root - is_intercept[:, None] * (shift @ root)
+    sd: Any = draft.define(f"sd_{name}", np.sqrt((root**2).sum(axis=1)))
+    factor = root / sd[:, None]
+    draft.define(f"cor_{name}", factor @ factor.T)
+    draft.define(f"r_{name}", effects - (effects @ shift)[:, None] * is_intercept)
 
 
 def _sd_prior(outcome: Outcome, scale: Any, **size: Any) -> Any:
@@ -152,17 +182,27 @@ def _sd_prior(outcome: Outcome, scale: Any, **size: Any) -> Any:
     return LAWS["student_t"](3, 0, scale, lower=0, **size)
 
 
-def _correlated(outcome: Outcome, name: str, group: Any, size: Any, scale: Any) -> Any:
+def _correlated(outcome: Outcome, name: str, group: Any, size: Any, scale: Any) -> tuple[Any, Any]:
+    """The effects, and the Cholesky factor of their covariance."""
     draft = outcome.draft
     sd: Any = draft.define(f"sd_{name}", ~_sd_prior(outcome, scale, n=size))
     factor: Any = draft.define(f"L_{name}", ~LAWS["lkj_corr_cholesky"](size, 1))
     draft.define(f"cor_{name}", factor @ factor.T)
-    law = LAWS["multi_normal_cholesky"](0, sd[:, None] * factor, n=sl.levels(group))
-    return draft.define(f"r_{name}", ~law)
+    root = sd[:, None] * factor
+    law = LAWS["multi_normal_cholesky"](0, root, n=sl.levels(group))
+    return draft.define(f"r_{name}", ~law), root
 
 
-def _columns(draft: Draft, term: Design, scale: Any) -> list[tuple[str, Any, Any]]:
-    """The label, the values (None for ones) and the prior's scale of each of a term's columns."""
+class _Column(NamedTuple):
+    """Of a bar's design. `values` is None for ones, and `scale` is that of its sd's prior."""
+
+    label: str
+    values: Any
+    scale: Any
+    is_slope: bool
+
+
+def _columns(draft: Draft, term: Design, scale: Any) -> list[_Column]:
     found = []
     places: Iterable[Any] = [None] if term.width is None else range(term.width)
     for *levels, place in itertools.product(*map(draft.labels, term.sizes), places):
@@ -174,5 +214,5 @@ def _columns(draft: Draft, term: Design, scale: Any) -> list[tuple[str, Any, Any
         keys = [str(key) for key in (*levels, place) if key is not None]
         text = f"{term.name}[{', '.join(keys)}]" if keys else term.name
         value = functools.reduce(operator.mul, parts) if parts else None
-        found.append((text, value, scale if place is None else scale[place]))
+        found.append(_Column(text, value, scale if place is None else scale[place], term.is_slope))
     return found
