@@ -6,7 +6,8 @@ and the sampler gets `z` less that mean, whitened by `A`. Without data this is t
 and with much it is the centred one; between them it follows `L`, group by group, at every step.
 
 `T` and `h` are inputs of the kernel, tuned during warm-up. Any values give an invertible map with a
-known Jacobian, so they affect speed alone.
+known Jacobian, so they affect speed alone. Where a normal outcome's scale is uncertain, they are in
+units of its variance, so that the map follows that scale too.
 """
 
 from __future__ import annotations
@@ -77,11 +78,13 @@ class Block:
 
     The tuning is about a reference point: the effects' values `x0`, the likelihood's `slope` and
     `curvature` there, and its `coupling` to the fixed effects, a matrix a component. A subclass
-    says how the block and the fixed effects are freed of each other.
+    says how the block and the fixed effects are freed of each other. All three are to be
+    multiplied by `precision`.
     """
 
     def __init__(self, effects: list[Effect], fixed: int) -> None:
         self.effects, self.groups = effects, effects[0].groups
+        self.precision = literal(1.0)
         self.size = size = sum(effect.components for effect in effects)
         shape = (self.groups,)
         self.x0 = [variable("x0", shape) for _ in range(size)]
@@ -116,7 +119,10 @@ class Block:
         pull = [slope + _dot(row, self._gaps()) for slope, row in zip(self.slope, full)]
         if self.coupling and offsets is not None:
             pull = [own - matrix @ offsets for own, matrix in zip(pull, self.coupling)]
-        return full, pull
+        return [self._weighted(row) for row in full], self._weighted(pull)
+
+    def _weighted(self, entries: Vector) -> Vector:
+        return [self.precision * entry for entry in entries]
 
     def standard(self, u: Vector, offsets: Array | None) -> tuple[Vector, Vector]:
         """`z`, and the terms of the log Jacobian. `offsets` are the fixed effects' coordinates."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from slicpy.arrays import Array, data, gradient, literal, substitute, total, variable, variables_in
 from slicpy.arrays.movement import broadcast, concatenate, window
+from slicpy.distributions import Plain
 from slicpy.passes.density import Parameterisation, constrained
 from slicpy.passes.sites import Site
 from slicpy.rewrites.centring import Block, FieldBlock, NestedBlock, RidgeBlock, TiedBlock
@@ -16,9 +17,8 @@ from slicpy.rewrites.nesting import enclosing
 
 MOST_FIXED = 24  # elements of the fixed effects that blocks are freed of
 FEW_GROUPS = 30
-FEWEST_OUTER = (
-    8  # groups of an outer level; with fewer, their ridge with the intercept matters more
-)
+FEWEST_OUTER = 8  # groups of an outer level; with fewer, their ridge matters more
+FEW_ROWS = 10  # for each effect; with more, the data fix the outcome's scale
 
 
 def closed(definitions: dict[Array, Array]) -> dict[Array, Array]:
@@ -69,24 +69,46 @@ def with_locations_in_predictor(effects: list[Effect], sites: list[Site]) -> lis
     return result
 
 
+def uncertain_noise(outcomes: list[Site], effects: list[Effect]) -> Array:
+    """The scale of a sole normal outcome that has few rows an effect; or else 1."""
+    if len(outcomes) == 1 and outcomes[0].law.name in ("normal", "lognormal"):
+        [outcome] = outcomes
+        noise = outcome.law.arguments[1] if isinstance(outcome.law, Plain) else literal(1.0)
+        read = set(variables_in([noise]))
+        is_free = read and not any(effect.site.value in read for effect in effects)
+        count = sum(effect.site.value.size for effect in effects)
+        if is_free and noise.size == 1 and outcome.value.size < FEW_ROWS * count:
+            return noise.reshape(())
+    return literal(1.0)
+
+
 class Coordinates:
     """Three layouts of one vector: as written, with every effect `standard`, and the sampler's.
 
     In the last two a block's elements lie together, component by component.
 
     Attributes:
+        noise: The scale in whose square the likelihood's slopes and curvatures are measured.
         tuning: The variables that the sampler's coordinates read besides `position`.
         values: Every site's, `standard` and `natural` variable, in terms of those.
     """
 
-    def __init__(self, written: Parameterisation, effects: list[Effect], likelihood: list[Array]):
-        self.written, self.replaces = written, replacements(effects)
+    def __init__(
+        self,
+        written: Parameterisation,
+        effects: list[Effect],
+        likelihood: list[Array],
+        noise: Array,
+    ) -> None:
+        self.written, self.replaces, self.noise = written, replacements(effects), noise
         self.effects = effects = [effect.reading(self.replaces) for effect in effects]
         taken = {effect.site for effect in effects}
         self.others = [site for site in written.sites if site not in taken]
         self.fixed = self._fixed_effects(likelihood)
         width = sum(site.value.size for site in self.fixed)
         self.blocks = _blocks(effects, width, likelihood)
+        for block in self.blocks:
+            block.precision = 1 / noise**2
         self.fixed0 = variable("fixed0", (width,))
         self.tuning = [self.fixed0, *(leaf for block in self.blocks for leaf in block.tuning)]
 
@@ -100,6 +122,7 @@ class Coordinates:
     def _fixed_effects(self, likelihood: list[Array]) -> list[Site]:
         """Small, unconstrained parameters that the likelihood reads and no other map does."""
         maps = [array for effect in self.effects for array in (effect.location, effect.factor)]
+        maps.append(self.noise)
         supports = [site.law.support for site in self.others]
         maps += [bound for s in supports for bound in (s.lower, s.upper) if bound is not None]
         read = set(variables_in(likelihood)) - set(variables_in(substitute(maps, self.replaces)))
@@ -191,7 +214,8 @@ class Coordinates:
         values, _ = self._defined(parts, nudges)
         parts |= {block: concatenate(block.columns("natural"), 0) for block in self.blocks}
         [points] = substitute([concatenate(list(parts.values()), 0)], values)
-        return [points, *gradient(total(substitute(terms, values)), [nudges])]
+        [slopes] = gradient(total(substitute(terms, values)), [nudges])
+        return [points, slopes * substitute([self.noise**2], values)[0]]
 
 
 def _blocks(effects: list[Effect], fixed: int, likelihood: list[Array]) -> list[Block]:

@@ -64,15 +64,22 @@ class Design:
         return matrix
 
 
-def design_of(residual: Array, leaves: list[Array]) -> Design | None:
-    """The cheaper of the designs with and without groups, if the residual is linear."""
+def design_of(residual: Array, leaves: list[Array], counted: np.ndarray) -> Design | None:
+    """The cheaper of the designs with and without groups, if the residual is linear and finite.
+
+    Rows that are not `counted` become zeros: `where` may be hiding an infinity in them.
+    """
     try:
         form = affine(residual, leaves)
     except NotAffine:
         return None
     found = [(leaf, term) for leaf, own in form.terms.items() for term in own]
-    terms = [_Term(leaf, form.flat(t.index), form.flat(t.coefficient)) for leaf, t in found]
-    offset, rows = form.flat(form.offset), residual.size
+    columns = [form.offset, *(term.coefficient for _, term in found)]
+    offset, *coefficients = (np.where(counted, form.flat(one), 0.0) for one in columns)
+    if not all(np.isfinite(one).all() for one in [offset, *coefficients]):
+        return None
+    terms = [_Term(leaf, form.flat(t.index), c) for (leaf, t), c in zip(found, coefficients)]
+    rows = residual.size
     options = [Design(offset, terms, [], np.zeros(0, int), 0)]
     if gathered := [term for term, (_, t) in zip(terms, found) if not t.is_dense]:
         distinct, groups = max((factorise(t.places) for t in gathered), key=lambda f: len(f[0]))

@@ -74,7 +74,7 @@ class _Shortener:
             return False
         weights, cone = self._weights(piece), self._cone(piece)
         sign = -1.0 if (weights < 0).any() else 1.0
-        design = design_of(piece.residual, cone.shared)
+        design = design_of(piece.residual, cone.shared, weights != 0)
         if design is None or not ((sign * weights >= 0) & np.isfinite(weights)).all():
             return False
         outcome = _outcome(piece, cone)

@@ -10,7 +10,7 @@ from slicpy.passes.density import Parameterisation, as_written, barriers, terms
 from slicpy.passes.resolve import Resolved
 from slicpy.passes.sites import Site
 from slicpy.rewrites.bounds import narrowed
-from slicpy.rewrites.coordinates import Coordinates, with_locations_in_predictor
+from slicpy.rewrites.coordinates import Coordinates, uncertain_noise, with_locations_in_predictor
 from slicpy.rewrites.effects import Effect, find_effects, replacements
 from slicpy.rewrites.likelihood import shorter
 
@@ -68,7 +68,8 @@ def plan(resolved: Resolved, rewrites: frozenset[str]) -> Plan:
     given = [
         t for k, t in named.items() if k in resolved.factors or k in resolved.classes.conditioned
     ]
-    coordinates = Coordinates(written, effects, substitute(given, replaces))
+    noise = uncertain_noise(resolved.observed, effects)
+    coordinates = Coordinates(written, effects, substitute(given, replaces), noise)
     priors = substitute([effect.prior for effect in effects], replaces)
     log_density = total(substitute(rest + priors, coordinates.values) + coordinates.log_jacobian)
     for block in coordinates.blocks:

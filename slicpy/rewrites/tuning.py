@@ -10,7 +10,8 @@ import numpy as np
 from slicpy.rewrites.centring import Block, RidgeBlock, TiedBlock
 from slicpy.rewrites.coordinates import Coordinates
 
-STEP = 1e-5
+STEPS = (1e-5, 1e-7, 1e-9, 1e-12, 1e-15)
+LONGEST_STEP = 3e-3  # in conditional standard deviations
 Probe = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 """`Coordinates.probe`, compiled: from a point and nudges to values and slopes."""
 
@@ -20,8 +21,7 @@ class Measurement:
     """Averages over a few points, in the standard layout.
 
     `own[block]` has shape (groups, components, components), or is a tied block's whole matrix.
-    `by_fixed` has a column of the
-    negative Hessian for each element of the fixed effects.
+    `by_fixed` has a column of the negative Hessian for each element of the fixed effects.
     """
 
     values: np.ndarray
@@ -43,9 +43,14 @@ def measure(space: Coordinates, probe: Probe, points: np.ndarray) -> Measurement
     own: dict[Block, list[np.ndarray]] = {block: [] for block in space.blocks}
 
     def bend(point: np.ndarray, places: np.ndarray, signs: np.ndarray | float) -> np.ndarray:
-        nudges = np.zeros(dim)
-        nudges[places] = signs * (STEP + 1e-11 * np.abs(values[-1][places]).max())
-        return (slopes[-1] - probe(point, nudges)[1]) / abs(nudges[places[0]])
+        """The coefficient of a predictor in large units needs a short step."""
+        nudges, shortest = np.zeros(dim), 1e-11 * np.abs(values[-1][places]).max()
+        for step in STEPS:
+            nudges[places] = signs * (size := step + shortest)
+            change = slopes[-1] - probe(point, nudges)[1]
+            if size * np.abs(change[places]).max() < LONGEST_STEP**2 or step < shortest:
+                break
+        return change / size
 
     for point in points:
         value, slope = probe(point, np.zeros(dim))

@@ -26,7 +26,9 @@ def gaps(model, rewrites, spread=0.7):
         sites = written.space.sites
         free = [site.law.support.unconstrain(site.value) for site in sites]
         parts = evaluate_draws(free, {site.value: values[site.name] for site in sites})
-        return np.concatenate([part.reshape(len(positions), -1) for part in parts], axis=1)
+        sampled = [slice(None) if s.missing is None else s.missing.ravel() for s in sites]
+        flat = [part.reshape(len(positions), -1)[:, at] for part, at in zip(parts, sampled)]
+        return np.concatenate(flat, axis=1)
 
     np.testing.assert_allclose(as_written([position])[0], start, atol=1e-7)
     found = []

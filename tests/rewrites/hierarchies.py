@@ -145,3 +145,11 @@ def field(m):
     kernel = np.exp(-abs(place[:, None] - place) / m.sigma)
     m.z = ~sl.std_normal(n=sl.levels(m.g))
     m.count = ~sl.poisson_log(m.b[0] + (np.linalg.cholesky(kernel) @ m.z)[m.g])
+
+
+@case("qr")
+def hidden_infinities(m):
+    m.b = ~sl.normal(0, 3, n=2)
+    m.sigma = ~sl.exponential(1)
+    errors = (np.log(m.w) - m.b[0] - m.b[1] * m.x) / m.sigma
+    m.positive = ~sl.factor(np.where(m.w > 0, -(errors**2), 0))

@@ -11,6 +11,7 @@ from scipy import stats
 import slicpy as sl
 from slicpy.inference.posterior import posterior_of
 from slicpy.language.model import program_of
+from slicpy.rewrites.tuning import measure
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -56,6 +57,48 @@ def test_a_funnel_is_sampled_to_its_neck():
     assert fit.divergences == 0
     quantiles = np.quantile(fit["v"], [0.01, 0.5, 0.99])
     np.testing.assert_allclose(quantiles, stats.norm.ppf([0.01, 0.5, 0.99], 0, 3), atol=0.4)
+
+
+def test_effects_that_can_fit_every_row_leave_no_funnel_in_the_noise():
+    y = np.random.default_rng(0).normal(0, 1, 40)
+    with sl.Model() as m:
+        m.sd = ~sl.lognormal(0, 0.1)
+        m.sigma = ~sl.lognormal(-2, 1.5)
+        m.a = ~sl.normal(0, m.sd, n=40)
+        m.y = ~sl.normal(m.a, m.sigma)
+    fit = sl.sample(m(y=y), draws=2000, seed=1, progress=False)
+    log_sd, log_sigma = np.linspace(-0.6, 0.6, 60)[:, None], np.linspace(-10, 2, 600)
+    scale = np.hypot(np.exp(log_sd), np.exp(log_sigma))
+    density = stats.norm.pdf(y[:, None, None], 0, scale).prod(axis=0)
+    density *= stats.norm.pdf(log_sd, 0, 0.1) * stats.norm.pdf(log_sigma, -2, 1.5)
+    exact = np.interp([0.02, 0.5], density.sum(axis=0).cumsum() / density.sum(), log_sigma)
+    np.testing.assert_allclose(np.quantile(np.log(fit["sigma"]), [0.02, 0.5]), exact, atol=0.25)
+    assert fit.divergences == 0
+
+
+def test_curvature_is_measured_for_a_predictor_in_large_units():
+    rng = np.random.default_rng(0)
+    g, income = np.arange(200) % 10, rng.normal(0, 1e5, 200)
+    with sl.Model() as m:
+        m.b = ~sl.normal(0, 1)
+        m.sd = ~sl.exponential(1)
+        m.a = ~sl.normal(0, m.sd, n=10)
+        m.y = ~sl.poisson_log(m.b * income + m.a[g])
+    posterior = posterior_of(program_of(m(y=rng.poisson(1, 200))), ALL)
+    found = measure(posterior.coordinates, posterior.probe.instance(), np.zeros((1, 12)))
+    np.testing.assert_allclose(found.by_fixed[2:, 0], np.bincount(g, income), rtol=1e-3, atol=100)
+
+
+def test_a_masked_outcome_that_others_read_keeps_its_density():
+    y = np.random.default_rng(0).normal(size=100)
+    with sl.Model() as m:
+        m.sd = ~sl.exponential(1)
+        m.a = ~sl.normal(0, m.sd, n=10)
+        m.y = ~sl.normal(m.a[np.arange(100) % 10], 1)
+        m.w = ~sl.normal(m.y, 1)
+    found, applied = gaps(m(y=np.ma.array(y, mask=y > 1.5), w=y), ALL)
+    assert "centre" in applied
+    np.testing.assert_allclose(found, 0, atol=1e-5)
 
 
 def test_simulation_based_calibration_with_every_rewrite():
