@@ -143,7 +143,9 @@ def test_residual_scales_by_group():
     assert values["variance"] == pytest.approx([1, 9, 81], rel=0.2)
 
 
-@pytest.mark.parametrize("family", ["poisson", "negative_binomial", "bernoulli", "student_t"])
+@pytest.mark.parametrize(
+    "family", ["poisson", "negative_binomial", "bernoulli", "student_t", "gamma", "cloglog"]
+)
 def test_other_families_recover_a_badly_scaled_slope(family):
     rng = np.random.default_rng(2)
     g, year = np.arange(6000) // 60, rng.uniform(1990, 2020, 6000)
@@ -153,8 +155,11 @@ def test_other_families_recover_a_badly_scaled_slope(family):
         "negative_binomial": rng.poisson(np.exp(predictor) * rng.gamma(2, 0.5, 6000)),
         "bernoulli": rng.logistic(size=6000) < predictor,
         "student_t": predictor + rng.standard_t(2, 6000),
+        "gamma": np.exp(predictor) * rng.gamma(2, 0.5, 6000),
+        "cloglog": rng.exponential(size=6000) < np.exp(predictor),
     }[family]
-    model = sl.formula("y ~ year + (1 | g)", {"y": y, "year": year, "g": g}, family)
+    family, link = ("bernoulli", family) if family == "cloglog" else (family, None)
+    model = sl.formula("y ~ year + (1 | g)", {"y": y, "year": year, "g": g}, family, link=link)
     values = sl.inits(model).values
     assert values["b_year"] == pytest.approx(0.06, rel=0.12)
     assert values["sd_g"] == pytest.approx(0.8, rel=0.2)
@@ -277,6 +282,16 @@ def test_a_start_that_the_model_rejects_is_passed_over(sleep):
     with sl.revise(sl.formula("Reaction ~ Days + (1 | Subject)", sleep)) as m:
         m.wall = ~sl.factor(np.where(m.b_Days < 1, 0.0, -np.inf))
     assert (first_points(m, None, 4)["b_Days"] < 1).all()
+
+
+def test_a_predictor_in_large_units_under_an_exponential_gets_a_start():
+    rng = np.random.default_rng(0)
+    income = rng.normal(0, 1e7, 300)
+    with sl.Model() as m:
+        m.b = ~sl.normal(0, 1)
+        m.wait = ~sl.exponential(np.exp(m.b * m.income))
+    model = m(income=income, wait=rng.exponential(np.exp(-1e-7 * income)))
+    assert sl.sample(model, draws=200, seed=1)["b"].mean() == pytest.approx(1e-7, rel=0.15)
 
 
 def test_stan_gets_the_same_starts(sleep):

@@ -8,7 +8,10 @@ import numpy as np
 from scipy.special import expit, logit, ndtri
 
 from slicpy.arrays import Array, special
+from slicpy.arrays import arithmetic as ops
+from slicpy.arrays.array import is_literal
 from slicpy.distributions.law import Law
+from slicpy.distributions.links import argument_of
 from slicpy.distributions.plain import Plain
 from slicpy.inference.preliminary.spreads import Spread, Unsuitable, of_scale
 from slicpy.passes.sites import Site
@@ -127,24 +130,80 @@ class Continuous(Outcome):
 
 
 class Binary(Outcome):
-    def __init__(self, site: Site, law: Plain) -> None:
+    """Under the logit link, or a multiple of it."""
+
+    def __init__(self, site: Site, law: Plain, predictor: Array, slope: float = 1.0) -> None:
         super().__init__(site)
-        *trials, self.predictor = law.arguments
-        self.trials = self.flat(trials[0]) if trials else 1.0
-        self.slope = 1.0
-        if not law.name.endswith("logit"):
-            if self.predictor.op is not special.ndtr:
-                raise Unsuitable("its link is neither the logit nor the probit")
-            self.predictor, self.slope = self.predictor.inputs[0], PROBIT_SLOPE
-        self.unit = 2 / self.slope
+        self.trials = self.flat(law.arguments[0]) if len(law.arguments) > 1 else 1.0
+        self.predictor, self.slope, self.unit = predictor, slope, 2 / slope
+
+    def _shares(self) -> np.ndarray:
+        return (self.y + 0.5) / (self.trials + 1)
 
     def rough_predictor(self) -> np.ndarray:
-        return (logit if self.slope == 1 else ndtri)((self.y + 0.5) / (self.trials + 1))
+        return (logit if self.slope == 1 else ndtri)(self._shares())
 
     def linearised(self, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         chance, weights = expit(self.slope * predictor), self.slope * self.weights
         expected = self.trials * chance
         return weights * (self.y - expected), self.slope * weights * expected * (1 - chance)
+
+
+class Hazard(Binary):
+    """Under the complementary log-log link."""
+
+    def rough_predictor(self) -> np.ndarray:
+        return np.log(-np.log1p(-self._shares()))
+
+    def linearised(self, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        hazard = np.exp(np.clip(predictor, -100, 5))
+        chance = -np.expm1(-hazard)
+        weights = self.weights * hazard / chance
+        curvature = weights * self.trials * hazard * np.exp(-hazard)
+        return weights * (self.y - self.trials * chance), curvature
+
+
+def _binary(site: Site, law: Plain) -> Binary:
+    chance = law.arguments[-1]
+    if law.name.endswith("logit"):
+        return Binary(site, law, chance)
+    if (predictor := argument_of(special.ndtr, chance)) is not None:
+        return Binary(site, law, predictor, PROBIT_SLOPE)
+    steps = [ops.negative, ops.expm1, ops.negative, ops.exp]
+    if chance.op is ops.subtract and is_literal(chance.inputs[0], 1):
+        chance, steps = chance.inputs[1], [ops.exp, ops.negative, ops.exp]
+    for step in steps:
+        if chance.op is not step:
+            raise Unsuitable("its link is not the logit, the probit or the cloglog")
+        [chance] = chance.inputs
+    return Hazard(site, law, chance)
+
+
+class Gamma(Outcome):
+    """With the rate `shape / exp(predictor)`. The `scales` hold the shape."""
+
+    def __init__(self, site: Site, law: Plain, sites: Mapping[Array, Site]) -> None:
+        super().__init__(site)
+        shape, rate = law.arguments
+        rest = [argument_of(ops.exp, part) for part in rate.inputs if part is not shape]
+        is_quotient = rate.op is ops.divide and rate.inputs[0] is shape
+        if len(rest) != 1 or rest[0] is None or not (is_quotient or rate.op is ops.multiply):
+            raise Unsuitable("its rate is not its shape over the exponential of a predictor")
+        self.predictor, self.shape_parameter = rest[0] if is_quotient else -rest[0], 1.0
+        self.spread = None if shape.ndim else of_scale(shape, sites)
+
+    def rough_predictor(self) -> np.ndarray:
+        return np.log(self.y)
+
+    def linearised(self, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        weights = self.shape_parameter * self.weights
+        return weights * (self.y * np.exp(-predictor) - 1), weights
+
+    def update(self, predictor: np.ndarray, uncertainty: np.ndarray | float) -> None:
+        if self.spread is not None:
+            variance = np.average((self.y * np.exp(-predictor) - 1) ** 2, weights=self.weights)
+            self.shape_parameter = 1 / np.clip(variance, LEAST_SCALE**2, 20)
+            self.scales = np.full(self.spread.count, self.shape_parameter / self.spread.base)
 
 
 class Counts(Outcome):
@@ -180,7 +239,9 @@ def outcome_of(site: Site, sites: Mapping[Array, Site]) -> Outcome:
         if law.family.location_scale or law.name == "lognormal":
             return Continuous(site, law, sites)
         if law.name.removesuffix("_logit") in ("bernoulli", "binomial"):
-            return Binary(site, law)
+            return _binary(site, law)
+        if law.name == "gamma":
+            return Gamma(site, law, sites)
         if law.name in ("poisson_log", "neg_binomial_2_log"):
             return Counts(site, law, sites)
     raise Unsuitable(f"its {site.law.name} distribution is not that of a familiar regression")
