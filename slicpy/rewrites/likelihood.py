@@ -107,6 +107,7 @@ class _Shortener:
         if len(cells.first) == len(cells.rows):
             return piece
         weights, values = self._weights(piece), outcome.value
+        values = np.where(np.isfinite(values) | (weights != 0), values, 0.0)
         reference = values[cells.first]
         means = np.array(values, float)
         means[cells.rows] = reference[cells.of]

@@ -12,6 +12,7 @@ from slicpy.arrays import arithmetic as ops
 from slicpy.arrays.movement import BROADCAST, broadcast
 
 MOST_PIECES = 64
+LARGEST_CANCELLED = 1e10  # of the data in a predictor that is added and taken off again
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,11 @@ def _signs(node: Array) -> Array | None:
     )
 
 
+def _is_moderate(node: Array) -> bool:
+    known = [part.value for part in topological([node], lambda n: n.known) if part.known]
+    return all(max(v.max(initial=0), -float(v.min(initial=0))) < LARGEST_CANCELLED for v in known)
+
+
 def _opened(piece: Piece, node: Array, shape: tuple[int, ...]) -> list[tuple[Piece, Array]] | None:
     op, inputs = node.op, node.inputs
     if node.known or node.shape != shape:
@@ -86,7 +92,7 @@ def _opened(piece: Piece, node: Array, shape: tuple[int, ...]) -> list[tuple[Pie
         for factor, rest in (inputs, inputs[::-1]):
             if factor.known or not factor.shape:
                 return [(piece.times(factor), rest)]
-    if op is ops.softplus and (signs := _signs(inputs[0])) is not None:
+    if op is ops.softplus and (signs := _signs(inputs[0])) is not None and _is_moderate(node):
         x = inputs[0].inputs[1]  # softplus(-x) = softplus(x) - x
         return [
             (piece, ops.softplus(x)),

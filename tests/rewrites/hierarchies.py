@@ -153,3 +153,9 @@ def hidden_infinities(m):
     m.sigma = ~sl.exponential(1)
     errors = (np.log(m.w) - m.b[0] - m.b[1] * m.x) / m.sigma
     m.positive = ~sl.factor(np.where(m.w > 0, -(errors**2), 0))
+
+
+@case("collapse")
+def certain_rows(m):
+    m.b = ~sl.normal(0, 3, n=3)
+    m.success = ~sl.bernoulli_logit(m.b[m.h] + np.where(m.flag & (m.success > 0), np.inf, 0))
