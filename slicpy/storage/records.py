@@ -15,7 +15,6 @@ from slicpy.errors import ModelError, listing
 from slicpy.glmm import SVI, effect_samplers
 from slicpy.inference.fit import Fit
 from slicpy.language.model import Model, program_of
-from slicpy.language.parsing import parse_program
 from slicpy.model.columns import Column
 from slicpy.model.program import Program
 from slicpy.nuts import NUTS
@@ -48,6 +47,8 @@ def model_record(program: Program) -> Record:
 
 
 def program_from(record: Record, functions: Mapping[str, Any], file: str) -> Program:
+    from slicpy.language.parsing import parse_program  # Importing slicpy does not load Lark.
+
     if lacking := [name for name in record["functions"] if name not in functions]:
         entries = ", ".join(f"{name!r}: ..." for name in lacking)
         raise ModelError(
