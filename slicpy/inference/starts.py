@@ -17,7 +17,7 @@ from slicpy.passes.lowering import enforce
 from slicpy.passes.resolve import Resolved
 
 Init = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Callable[[int], Mapping[str, Any]] | None
-RADII = (2.0,) * 20 + (0.5,) * 20 + (0.05,) * 10 + (5.0,) * 30 + (20.0,) * 20
+RADII: tuple[float, ...] = (2.0,) * 20 + (0.5,) * 20 + (0.05,) * 10 + (5.0,) * 30 + (20.0,) * 20
 RADII += tuple(10.0**-power for power in range(2, 20))  # for predictors in large units
 WIDE_JITTER = 0.5  # wider than most posteriors, so that R-hat can tell whether chains have met
 LARGEST_SHARE = 0.05  # of a fit's time
