@@ -6,6 +6,7 @@ Each case runs in a new single-threaded process. "first" is that process's first
 to the fit, binding included; "again" is the best of three more, each on a newly bound model.
 """
 
+import gc
 import os
 import resource
 import subprocess
@@ -54,6 +55,7 @@ def logistic_model(effects: int) -> sl.Model:
 
 
 def timed_fit(table: pd.DataFrame, effects: int) -> tuple[float, dict]:
+    gc.collect()  # Otherwise one full collection of the imports' objects may fall in any fit.
     began = time.process_time()
     fit = sl.sample(logistic_model(effects)(table), sl.SVI(), seed=1, progress=False)
     return time.process_time() - began, fit.info | {"sd": fit["sd"].mean(axis=(0, 1))}

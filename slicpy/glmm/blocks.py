@@ -71,7 +71,10 @@ class Blocks:
             stored = self._stored[:, self.bounds[blocks[0]] : self.bounds[blocks[-1] + 1]]
             stored[0] = live.ravel()
             for plane, column in zip(stored[1:], distinct.values()):
-                plane[:] = column[rows]
+                if column.dtype == plane.dtype and column.flags.c_contiguous:
+                    column.take(rows, out=plane, mode="clip")  # Other modes go through a buffer.
+                else:
+                    plane[:] = column[rows]
 
         spread(fill, self.chunks)
 

@@ -25,22 +25,22 @@ class ClusterKernel(Kernel):
     """The loop over blocks, up to each cluster's mode and the curvature there."""
 
     def __init__(self, design: Design, terms: Sequence[str]) -> None:
-        super().__init__()
-        self._likelihood = design.likelihood
-        self._loadings = design.loadings
+        self._likelihood, self._loadings = design.likelihood, design.loadings
+        self._needed_terms = [*terms, "e", "ee"]
         self.size = len(design.varying)
+        super().__init__(f"{self.size} {self._loadings} {design.likelihood.structure}")
+
+    def _write(self) -> None:
         self._fixed = self.integer("fixed")
-        self._auxiliary = self.number("coefficients", self._fixed + len(design.loadings))
-        self.scratch_planes = 0
+        self._auxiliary = self.number("coefficients", self._fixed + len(self._loadings))
         with self.code.loop(self.integer("blocks")) as blocks:
             self._block = self.code.load(self.array("block_numbers").offset(blocks.index), INT)
             bounds = self.array("bounds").offset(self._block)
             self._first_slot = self.code.load(bounds, INT)
             self._slots = self.code.load(bounds.offset(1), INT) - self._first_slot
-            self._prepare([*terms, "e", "ee"])
+            self._prepare(self._needed_terms)
             self._mode, self._root = self._find_mode()
             self._use_mode()
-        self.finish()
 
     def _use_mode(self) -> None:
         raise NotImplementedError

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,16 +50,16 @@ class Clusters:
     def _draw_kernel(self) -> DrawKernel:
         return DrawKernel(self.design)
 
-    def _run(
+    def _bind(
         self,
         kernel: ClusterKernel,
         chunk: np.ndarray,
         coefficients: np.ndarray,
         **arguments: np.ndarray | int,
-    ) -> None:
+    ) -> Callable[[], None]:
         longest = self.blocks.longest(chunk)
-        kernel(
-            coefficients=np.append(coefficients, 0.0),  # The kernel always reads an auxiliary one.
+        return kernel.bind(
+            coefficients=coefficients,
             fixed=len(self.design.fixed),
             unit=np.array([self.design.likelihood.unit]),
             planes=self.blocks.planes,
@@ -85,13 +86,23 @@ class Clusters:
         """The log marginal likelihoods, of the shape (rows of `coefficients`, clusters)."""
         kernel = self._integral_kernel
 
-        def integrate(row: np.ndarray) -> np.ndarray:
-            quadrature = self._quadrature(order, start)
-            for chunk in self.blocks.chunks:
-                self._run(kernel, chunk, row, **quadrature)
-            return self.blocks.by_cluster(quadrature["log_marginals"])[:, 0]
+        def integrate(rows: np.ndarray) -> np.ndarray:
+            quadrature, current = self._quadrature(order, start), _padded(rows[0])
+            calls = [
+                self._bind(kernel, chunk, current, **quadrature) for chunk in self.blocks.chunks
+            ]
+            lanes = np.empty((self.blocks.count, len(rows), LANES))
+            for number, row in enumerate(rows):
+                current[:-1] = row
+                for call in calls:
+                    call()
+                lanes[:, number] = quadrature["log_marginals"][:, 0]
+            return self.blocks.by_cluster(lanes).T
 
-        return np.array(spread(integrate, list(coefficients)))
+        tasks = min(len(coefficients), usable_cores())
+        return np.ascontiguousarray(
+            np.vstack(spread(integrate, np.array_split(coefficients, tasks)))
+        )
 
     def expand(self, coefficients: np.ndarray, order: int, start: np.ndarray) -> Expansion:
         """One pass over the data."""
@@ -113,7 +124,7 @@ class Clusters:
                 "weights": aligned(nodes, LANES),
                 "means": aligned(count, LANES),
             }
-            self._run(kernel, chunk, coefficients, **quadrature, **sums, **work)
+            self._bind(kernel, chunk, _padded(coefficients), **quadrature, **sums, **work)()
             with np.errstate(all="ignore"):
                 return [lanes.sum(axis=-1) for lanes in sums.values()]
 
@@ -158,16 +169,21 @@ class Clusters:
             lanes = np.empty_like(self.origin)
             for row in rows:
                 for chunk in chunks:
-                    self._run(
-                        kernel, chunk, coefficients[row], start=self.origin,
+                    self._bind(
+                        kernel, chunk, _padded(coefficients[row]), start=self.origin,
                         modes=lanes, noise=noise, offsets=offsets[row], steps=steps,
-                    )  # fmt: skip
+                    )()  # fmt: skip
                 draws[row] = self.blocks.by_cluster(lanes, blocks)
 
         is_worth_threads = len(coefficients) * sum(map(len, chunks)) > _BLOCKS_A_THREAD
         tasks = min(len(coefficients), usable_cores()) if is_worth_threads else 1
         spread(draw_rows, np.array_split(np.arange(len(coefficients)), tasks))
         return draws
+
+
+def _padded(coefficients: np.ndarray) -> np.ndarray:
+    """A kernel always reads an auxiliary parameter."""
+    return np.append(coefficients, 0.0)
 
 
 @functools.cache

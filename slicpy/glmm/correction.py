@@ -10,6 +10,7 @@ import numpy as np
 from slicpy.glmm import rule
 from slicpy.glmm.importance import importance_sample
 from slicpy.glmm.marginal import Marginal, NotApproximated, Point
+from slicpy.glmm.roughness import is_prior_smooth
 from slicpy.glmm.schedule import Report
 from slicpy.glmm.skew import change_of_curvature, is_nearly_quadratic, measure_skew
 
@@ -39,10 +40,11 @@ def correct(
     if mode.is_concave and mode.distance < 1:
         centre = centre + mode.step
         reference = _cheaper(marginal, mode)
-        if is_nearly_quadratic(marginal, reference, report):
+        is_smooth = is_prior_smooth(marginal.prior, mode)
+        if is_smooth and is_nearly_quadratic(marginal, reference, report):
             return Correction(centre + normals @ mode.root.T, mode, "laplace")
         skew = measure_skew(marginal, reference, normals, report)
-        if skew and skew.is_mild(mode):
+        if is_smooth and skew and skew.is_mild(mode):
             return Correction(centre + skew.applied_to(normals) @ mode.root.T, mode, "skew")
         if skew and np.linalg.norm(skew.shift) < 2:
             centre = centre + mode.root @ skew.shift
@@ -52,7 +54,30 @@ def correct(
             "the posterior is too far from normal for importance sampling "
             f"(Pareto k {sample.pareto_k:.2f}, {sample.effective_size:.0f} effective draws)"
         )
-    return Correction(sample.resample(normals, rng), mode, "importance", sample.pareto_k)
+    return Correction(
+        sample.resample(normals, marginal.prior, rng), mode, "importance", sample.pareto_k
+    )
+
+
+def with_signs_drawn(
+    marginal: Marginal, result: Correction, rng: np.random.Generator
+) -> np.ndarray:
+    """The draws, where a scale that may be negative takes its sign from its prior alone."""
+    thetas, design = result.thetas.copy(), marginal.clusters.design
+    for element in np.flatnonzero(result.mode.bends & ~marginal.prior.is_constrained):
+        mirrored = thetas.copy()
+        mirrored[:, element] *= -1
+        log_priors, meanings = [], []
+        for side in (thetas, mirrored):
+            log_prior, coefficients = marginal.prior.evaluate(side)
+            betas, factors, auxiliaries = design.split(coefficients)
+            covariances = (factors @ factors.mT).reshape(len(side), -1)
+            log_priors.append(log_prior)
+            meanings.append(np.hstack([betas, covariances, auxiliaries]))
+        is_flipped = rng.logistic(size=len(thetas)) < log_priors[1] - log_priors[0]
+        if np.array_equal(meanings[0], meanings[1]):
+            thetas[is_flipped] = mirrored[is_flipped]
+    return thetas
 
 
 def _find_mode(marginal: Marginal, start: np.ndarray, report: Report) -> Point:
@@ -75,6 +100,7 @@ def _find_mode(marginal: Marginal, start: np.ndarray, report: Report) -> Point:
             moved = (point.gradient - coarse.gradient) @ point.root
             widened = np.array(point.value - coarse.value)
         if np.abs(moved).max() < _MODE_AGREEMENT and np.abs(widened).max() < _SD_AGREEMENT:
+            marginal.path.append(point.value)
             return point
     raise NotApproximated(f"the mode did not settle, even with {order} nodes for each effect")
 
@@ -83,6 +109,7 @@ def _climb(marginal: Marginal, point: Point, report: Report) -> tuple[Point, boo
     """Newton's method, until one more step will reach the mode; and whether it got that far."""
     drift = math.inf
     for _ in range(_MOST_NEWTON_STEPS):
+        marginal.path.append(point.value)
         # The next step's error follows from how fast the curvature drifted along the last one.
         is_safe = drift * point.distance < _SD_AGREEMENT and drift * point.distance**2 < 0.05
         if point.is_concave and (is_safe or point.distance < 0.02):

@@ -8,60 +8,15 @@ parameter if it has one.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
-from slicpy.arrays import Array
-from slicpy.native.builder import Value
+from slicpy.glmm.graphs import RowLikelihood
 
 MOST_FIXED_EFFECTS = 500
 MOST_EFFECTS_A_CLUSTER = 8
-
-
-class Likelihood(Protocol):
-    """One row's log density, as instructions.
-
-    A term is named by what it is differentiated in: "" is the log density itself, "ee" its second
-    derivative in the predictor eta, and "ea" the mixed one in eta and the auxiliary parameter.
-    """
-
-    columns: Sequence[np.ndarray]
-    """The outcome, and whatever other data of its row the density reads."""
-    unit: float
-    """A change in the predictor that is large but not absurd."""
-    auxiliary: float | None
-    """A first guess of the positive auxiliary parameter, if there is one."""
-
-    @property
-    def is_quadratic(self) -> bool:
-        """Whether it is quadratic in the predictor, which makes small quadrature rules exact."""
-
-    def prepare(
-        self, terms: Sequence[str], columns: Sequence[Value], auxiliary: Value
-    ) -> Mapping[Array, Value]:
-        """The parts of `terms` that do not depend on the predictor, as floats."""
-
-    def emit(
-        self, terms: Sequence[str], eta: Value, prepared: Mapping[Array, Value], auxiliary: Value
-    ) -> list[Value]:
-        """The terms at the predictor `eta`."""
-
-
-class Prior(Protocol):
-    """The unconstrained global parameters theta. Both methods take one theta a row."""
-
-    size: int
-    is_constrained: np.ndarray
-    """Which elements of theta are logs, logits or the like of their parameters."""
-
-    def evaluate(self, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The log prior density, Jacobian included, and the coefficients."""
-
-    def gradient(self, thetas: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The gradient of `log prior + weights @ coefficients`, with a row of weights a theta."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +30,7 @@ class Design:
     varying: Sequence[np.ndarray]
     loadings: Sequence[tuple[int, int]]
     """The places in L of its coefficients."""
-    likelihood: Likelihood
+    likelihood: RowLikelihood
 
     @property
     def coefficient_count(self) -> int:

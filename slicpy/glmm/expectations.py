@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
-from slicpy.glmm.design import Design, Likelihood
+from slicpy.glmm.design import Design
+from slicpy.glmm.graphs import RowLikelihood
 from slicpy.glmm.kernel import Kernel
 from slicpy.glmm.rule import gauss_hermite
 from slicpy.native.builder import LANES
@@ -40,9 +43,13 @@ class Batch:
 
 
 class Expectations(Kernel):
-    def __init__(self, likelihood: Likelihood) -> None:
-        super().__init__()
+    def __init__(self, likelihood: RowLikelihood) -> None:
+        self._likelihood = likelihood
         self.terms = ["", "e", "ee"] + ["a", "aa"] * (likelihood.auxiliary is not None)
+        super().__init__(likelihood.structure)
+
+    def _write(self) -> None:
+        likelihood = self._likelihood
         code, count, auxiliary = self.code, self.integer("rows"), self.number("auxiliary")
         with code.loop(count, LANES) as rows:
             mean, sd = (self.read(self.array(name), rows.index) for name in ("means", "sds"))
@@ -58,16 +65,13 @@ class Expectations(Kernel):
                     nodes.update(running, sums[-1])
             for term, value in enumerate(sums):
                 self.write(self.array("output"), count * term + rows.index, value)
-        self.finish()
 
     def of(
         self, batch: Batch, means: np.ndarray, variances: np.ndarray, auxiliary: float, order: int
     ) -> dict[str, np.ndarray]:
         """Each term's expectation in each row, by a Gauss-Hermite rule of this order."""
         rows, padded = len(means), batch.columns.shape[1]
-        nodes, log_weights = gauss_hermite(order, 1)
-        weights = np.exp(log_weights - nodes[:, 0] ** 2 / 2)
-        weights /= weights.sum()
+        nodes, weights = _normal_rule(order)
         moments = np.zeros((2, padded))
         moments[0, :rows], moments[1, :rows] = means, np.sqrt(np.maximum(variances, 0))
         output = np.empty((len(self.terms), padded))
@@ -76,3 +80,10 @@ class Expectations(Kernel):
             auxiliary=np.array([auxiliary]), order=order, nodes=nodes, weights=weights,
         )  # fmt: skip
         return dict(zip(self.terms, output[:, :rows]))
+
+
+@functools.cache
+def _normal_rule(order: int) -> tuple[np.ndarray, np.ndarray]:
+    nodes, log_weights = gauss_hermite(order, 1)
+    weights = np.exp(log_weights - nodes[:, 0] ** 2 / 2)
+    return nodes, weights / weights.sum()

@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, logsumexp, ndtri
 
+from slicpy.glmm.graphs import GraphPrior
 from slicpy.glmm.marginal import Marginal, NotApproximated, Point
 from slicpy.glmm.schedule import Report
+from slicpy.inference import pareto
 
 _DEGREES = 7
 _ROUND_SIZES = (1024, 1024, 2048, 4096, 8192, 16384)
@@ -58,13 +60,17 @@ class WeightedSample:
             for p in parts
         ]
 
-    def resample(self, normals: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def resample(
+        self, normals: np.ndarray, prior: GraphPrior, rng: np.random.Generator
+    ) -> np.ndarray:
         """Equally weighted draws. A slight blur that keeps both moments parts the repeats."""
         positions = (rng.permutation(len(normals)) + rng.random()) / len(normals)
         chosen = np.searchsorted(np.cumsum(self.weights)[:-1], positions)
         mean, covariance = self.moments()
         blur = _BLUR * normals @ np.linalg.cholesky(covariance).T
-        return mean + math.sqrt(1 - _BLUR**2) * (self.thetas[chosen] - mean) + blur
+        blurred = mean + math.sqrt(1 - _BLUR**2) * (self.thetas[chosen] - mean) + blur
+        is_possible = np.isfinite(prior.evaluate(blurred)[0])
+        return np.where(is_possible[:, None], blurred, self.thetas[chosen])
 
 
 class _StudentT(NamedTuple):
@@ -149,12 +155,8 @@ def _fitted(sample: WeightedSample, fallback: np.ndarray) -> _StudentT:
 
 
 def _smoothed(thetas: np.ndarray, log_ratios: np.ndarray) -> WeightedSample:
-    from arviz_stats.base import array_stats
-
     is_possible = np.isfinite(log_ratios)
     if is_possible.sum() < _LEAST_SIZE:
         raise NotApproximated("the log density is not finite around its mode")
-    # ArviZ takes log likelihoods, whose negatives are the log ratios of leaving a row out.
-    log_weights, pareto_k = array_stats.psislw(-log_ratios[is_possible])
-    weights = np.exp(log_weights - log_weights.max())
-    return WeightedSample(thetas[is_possible], weights / weights.sum(), float(pareto_k))
+    [log_weights], [pareto_k] = pareto.smoothed(log_ratios[None, is_possible])
+    return WeightedSample(thetas[is_possible], np.exp(log_weights), float(pareto_k))

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-import functools
-from collections.abc import Iterable, Sequence
+import json
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -17,13 +19,62 @@ Triangle = dict[tuple[int, int], Value]
 """The entries (a, b) of a matrix with b <= a."""
 
 
-class Kernel:
-    """Write instructions with `code`, then `finish`, then call with every argument as a keyword."""
+_PACKAGE = Path(__file__).parents[1]
+_SOURCES = [
+    (file.path, file.stat().st_size, file.stat().st_mtime_ns)
+    for folder in ("native", "arrays", "kernels", "glmm")
+    for file in os.scandir(_PACKAGE / folder)
+    if file.name.endswith(".py")
+]
+"""Whatever may change a kernel's text, as it was when imported."""
 
-    def __init__(self) -> None:
+
+class _Loaded:
+    """From a line that gives the arguments' names and the scratch planes, then an object file."""
+
+    def __init__(self, stored: bytes) -> None:
+        header, object_code = stored.split(b"\n", 1)
+        self.arguments, self.scratch_planes = json.loads(header)
+        self._engine = jit.load_object(object_code)
+        address = self._engine.get_function_address("kernel")
+        self.run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)
+
+
+_loaded: dict[str, _Loaded] = {}
+
+
+class Kernel:
+    """A subclass writes instructions in `_write`. Call it with every argument as a keyword.
+
+    Merely writing them takes as long as a small fit. So the machine code is kept, in this process
+    and on disk, under `structure`: text that holds all that the instructions depend on.
+    """
+
+    def __init__(self, structure: str) -> None:
+        key = f"{type(self).__name__} {structure}"
+        if key not in _loaded:
+            name = store.file_name("glmm", [key.encode(), repr(_SOURCES).encode()])
+            _loaded[key] = _Loaded(store.read(name) or self._compile(name))
+        self._machine_code = _loaded[key]
+        self.scratch_planes: int = self._machine_code.scratch_planes
+
+    def _write(self) -> None:
+        raise NotImplementedError
+
+    def _compile(self, name: str) -> bytes:
         self.code = Builder(jit.host().features)
         self.zero = self.code.constant(0.0).widen()
         self._places: dict[str, int] = {}
+        self.scratch_planes = 0
+        self._write()
+        module = llvm.parse_assembly(self.code.finish(), llvm.create_context())
+        module.verify()
+        header = json.dumps([list(self._places), self.scratch_planes])
+        stored = header.encode() + b"\n" + jit.emit_object(module)
+        # SciPy's functions get their symbols only as the instructions are written.
+        if not any(function.name.startswith("scipy.") for function in module.functions):
+            store.write(name, stored)
+        return stored
 
     def _argument(self, name: str, kind: str) -> Value:
         place = self._places.setdefault(name, len(self._places))
@@ -48,29 +99,15 @@ class Kernel:
     def add_to(self, pointer: Value, index: Value | int, value: Value) -> None:
         self.write(pointer, index, self.read(pointer, index) + value)
 
-    def finish(self) -> None:
-        self._engine = _machine_code(self.code.finish())
-        address = self._engine.get_function_address("kernel")
-        self._run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)
+    def bind(self, **arguments: np.ndarray | int) -> Callable[[], None]:
+        """A call that is cheap to repeat. It keeps the arrays alive, and sees changes to them."""
+        given = [arguments[name] for name in self._machine_code.arguments]
+        words = [a.ctypes.data if isinstance(a, np.ndarray) else a for a in given]
+        table = (ctypes.c_int64 * len(words))(*words)
+        return lambda alive=given: self._machine_code.run(table)  # type: ignore[misc]
 
     def __call__(self, **arguments: np.ndarray | int) -> None:
-        given = [arguments[name] for name in self._places]
-        words = [a.ctypes.data if isinstance(a, np.ndarray) else a for a in given]
-        table = np.array(words, np.int64)
-        self._run(table.ctypes.data)
-
-
-@functools.lru_cache(jit.KEPT_KERNELS)
-def _machine_code(text: str) -> llvm.ExecutionEngine:
-    """There are few distinct texts, and compiling one takes longer than a small fit."""
-    name = store.file_name("glmm", [text.encode()])
-    object_code = store.read(name)
-    if object_code is None:
-        module = llvm.parse_assembly(text, llvm.create_context())
-        module.verify()
-        object_code = jit.emit_object(module)
-        store.write(name, object_code)
-    return jit.load_object(object_code)
+        self.bind(**arguments)()
 
 
 def total(values: Iterable[Value]) -> Value:

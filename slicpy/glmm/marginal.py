@@ -9,7 +9,7 @@ import numpy as np
 
 from slicpy.glmm.clusters import Clusters
 from slicpy.glmm.conjugate import Conjugate
-from slicpy.glmm.design import Prior
+from slicpy.glmm.graphs import GraphPrior
 
 _DIFFERENCE = 1e-5
 _MARGINALS_AT_ONCE = 1 << 22
@@ -67,9 +67,11 @@ class Point:
 
 
 class Marginal:
-    def __init__(self, clusters: Clusters, prior: Prior) -> None:
+    def __init__(self, clusters: Clusters, prior: GraphPrior) -> None:
         self.clusters, self.prior = clusters, prior
         self.passes = 0
+        self.path: list[float] = []
+        """The log posterior at each point on the way to the mode."""
 
     def at(self, theta: np.ndarray, order: int, modes: np.ndarray) -> Point:
         return self.at_each(theta[None], order, modes)[0]
@@ -79,10 +81,10 @@ class Marginal:
         self.passes += len(thetas)
         arounds, all_widths = zip(*map(_neighbours, thetas))
         around, count = np.vstack(arounds), len(thetas)
-        log_priors, coefficients = (np.split(one, count) for one in self.prior.evaluate(around))
+        log_priors, coefficients = (_parted(one, count) for one in self.prior.evaluate(around))
         expansions = [self.clusters.expand(own[0], order, modes) for own in coefficients]
         weights = np.repeat([one.gradient for one in expansions], len(arounds[0]), axis=0)
-        gradients = np.split(self.prior.gradient(around, weights), count)
+        gradients = _parted(self.prior.gradient(around, weights), count)
         points = []
         for i, (expansion, widths) in enumerate(zip(expansions, all_widths)):
             jacobian = _differences(coefficients[i], widths)
@@ -151,6 +153,10 @@ def _covariance_features(covariances: np.ndarray) -> np.ndarray:
     return np.concatenate([np.log(sds), np.arctanh(correlations * (1 - 1e-9))], axis=-1)
 
 
+def _parted(rows: np.ndarray, count: int) -> np.ndarray:
+    return rows.reshape(count, -1, *rows.shape[1:])
+
+
 def _neighbours(theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Theta, then a small step up each axis, then a step down each; and the steps' sizes."""
     widths = _DIFFERENCE * np.maximum(np.abs(theta), 1)
@@ -159,5 +165,5 @@ def _neighbours(theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _differences(values: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """Central differences of values at `_neighbours`, one row for each element of theta."""
-    up, down = np.split(values[1:], 2)
+    up, down = values[1 : 1 + len(widths)], values[1 + len(widths) :]
     return (up - down) / (2 * widths[:, None])

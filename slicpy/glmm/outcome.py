@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slicpy.arrays import Array, cast, special, variables_in
+from slicpy.arrays import Array, arithmetic, cast, special, topological, variables_in
 from slicpy.arrays.movement import BROADCAST, broadcast
 from slicpy.distributions.plain import Plain
 from slicpy.errors import ModelError, listing
@@ -26,6 +26,8 @@ ARGUMENTS = {
 }
 _PROBIT = ("bernoulli", "binomial")
 _ON_THE_MEAN = (*_PROBIT, "poisson", "neg_binomial_2")
+# What may lie between an auxiliary parameter and a row's own, as in sigma / sqrt(weight).
+_SCALINGS = (BROADCAST, arithmetic.multiply, arithmetic.divide, arithmetic.add, arithmetic.sqrt)
 
 
 class NotAGlmm(ModelError):
@@ -38,7 +40,10 @@ def refusal(site: Site, reason: str) -> NotAGlmm:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`predictor` has the outcome's shape. `auxiliary` is a scalar, or None if it is data."""
+    """`predictor` has the outcome's shape.
+
+    `auxiliary` is the one scalar that the noise or dispersion depends on besides data, if any.
+    """
 
     site: Site
     law: Plain
@@ -68,21 +73,32 @@ class Outcome:
         """From the family's own record, with one column for each argument that is data."""
         law, site = self.law, self.site
         assert site.given is not None
-        known = {name: one for name, one in law.named.items() if one.known}
-        arrays = [site.given, *known.values(), *([] if site.weights is None else [site.weights])]
+        others = {name: one for name, one in law.named.items() if name != self.argument}
+        steps = topological(others.values(), _is_data_or_scalar)
+        known = [step for step in steps if step.known]
+        arrays = [site.given, *known, *([] if site.weights is None else [site.weights])]
         columns = [self.flat(array.value)[rows] for array in arrays]
 
         def log_density(eta: Array, row: Sequence[Array], auxiliary: Array) -> Array:
-            given = dict(zip(known, row[1:]))
+            in_row = dict(zip(known, row[1:]))
+            for step in [step for step in steps if not step.known]:
+                if step.size == 1:
+                    in_row[step] = auxiliary
+                elif step.op is BROADCAST:
+                    in_row[step] = in_row[step.inputs[0]]
+                else:
+                    in_row[step] = step.with_inputs([in_row[child] for child in step.inputs])
+            given = {name: in_row[one] for name, one in others.items()}
             given[self.argument] = special.ndtr(eta) if law.name in _PROBIT else eta
-            density = law.family.logpdf(row[0], *(given.get(name, auxiliary) for name in law.named))
+            density = law.family.logpdf(row[0], *(given[name] for name in law.named))
             return density if site.weights is None else density * row[-1]
 
-        unit = 1.0
-        if law.dtype is float:
+        unit, is_gaussian = 1.0, law.dtype is float
+        if is_gaussian:
             located = np.log(columns[0]) if law.name == "lognormal" else columns[0]
             unit = float(np.std(located - offset)) or 1.0
-        return RowLikelihood(log_density, columns, unit, None if self.auxiliary is None else unit)
+        guess = None if self.auxiliary is None else unit
+        return RowLikelihood(log_density, columns, unit, guess, is_gaussian)
 
 
 def find_outcome(resolved: Resolved) -> Outcome:
@@ -119,11 +135,16 @@ def _auxiliary(site: Site, law: Plain, name: str | None) -> Array | None:
     if name is None or law.named[name].known:
         return None
     value = law.named[name]
-    value = value.inputs[0] if value.op is BROADCAST else value
-    if value.size != 1:
+    steps = [step for step in topological([value], _is_data_or_scalar) if not step.known]
+    scalars = [step for step in steps if step.size == 1]
+    if len(scalars) != 1 or any(step.size > 1 and step.op not in _SCALINGS for step in steps):
         sources = listing(leaf.attrs[0] for leaf in variables_in([value]))
         raise refusal(site, f"its {name} varies by row, and depends on {sources}.")
-    return value.reshape(())
+    return scalars[0].reshape(())
+
+
+def _is_data_or_scalar(node: Array) -> bool:
+    return node.known or node.size == 1
 
 
 def _no_outcome(resolved: Resolved) -> NotAGlmm:

@@ -12,7 +12,7 @@ import numpy as np
 from slicpy.arrays import (
     Array,
     as_array,
-    evaluate,
+    evaluate_draws,
     literal,
     substitute,
     variable,
@@ -250,11 +250,13 @@ class _Recogniser:
                 for scale, part in parts:
                     key = place, scale
                     pieces[key] = pieces[key] + part if key in pieces else part
-        # The zeros of a Cholesky factor show only in its values.
+        # The zeros of a Cholesky factor show only in its values. A hinge is zero only in places.
         scales = substitute([scale for _, scale in pieces], space.values)
-        anywhere = np.random.default_rng(0).uniform(0.2, 0.8, space.dim)
-        values = evaluate(scales, {space.position: anywhere})
-        return {key: column for (key, column), value in zip(pieces.items(), values) if value != 0}
+        points = np.random.default_rng(0).normal(size=(32, space.dim))
+        points *= np.geomspace(0.1, 1e6, 32)[:, None]
+        values = evaluate_draws(scales, {space.position: points})
+        is_zero = [not (np.abs(value) > 0).any() and (value == 0).any() for value in values]
+        return {key: column for (key, column), zero in zip(pieces.items(), is_zero) if not zero}
 
     def _elements(self, effect: Effect, factor: Factor, column: np.ndarray) -> dict[int, Array]:
         """The elements of a scale that a column reads: one, or one for each effect of a cluster."""

@@ -119,9 +119,9 @@ class Schedule:
         batches = np.array_split(clusters, -(-len(clusters) // self._batch_size))
         return [(1 / (1 + done / len(batches)), batch) for done, batch in enumerate(batches)]
 
-    def start(self) -> Approximation:
+    def start(self) -> Optimum:
         """A rough fit for the correction to start from, on no more data than that needs."""
-        approximation = self._begin(None)
+        approximation, elbo = self._begin(None), []
         approximation.order, approximation.most_local_steps = 4, 2
         count = max(_PILOT_CLUSTERS, len(self._shuffled) // 200)
         for gain, clusters in self._minibatches(self._shuffled[:count]):
@@ -129,10 +129,11 @@ class Schedule:
             sums = approximation.visit(batch)
             if not math.isfinite(sums.bound):
                 break
+            elbo.append(approximation.elbo(sums))
             approximation.step(approximation.target(sums), gain, batch.x)
             derivatives = sums.auxiliary_derivatives
             approximation.auxiliary = improved_auxiliary(approximation.auxiliary, derivatives)
-        return approximation
+        return Optimum(approximation, np.array(elbo), len(elbo), converged=False)
 
     def optimise(self, prior: Conjugate, most_sweeps: int, report: Report) -> Optimum:
         approximation, elbo = self._begin(prior), []

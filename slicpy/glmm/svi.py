@@ -15,7 +15,7 @@ from slicpy.arrays import evaluate_draws
 from slicpy.errors import ConvergenceWarning, ModelError
 from slicpy.glmm.clusters import Clusters
 from slicpy.glmm.conjugacy import ConjugatePrior
-from slicpy.glmm.correction import correct
+from slicpy.glmm.correction import correct, with_signs_drawn
 from slicpy.glmm.design import Membership
 from slicpy.glmm.marginal import Marginal, NotApproximated
 from slicpy.glmm.outcome import NotAGlmm
@@ -99,12 +99,20 @@ class SVI:
         start = Schedule(design, membership, self.batch_size or _BATCH_SIZE, rng).start()
         report("laying out the rows")
         marginal = Marginal(Clusters(design, membership), glmm.prior)
-        theta = marginal.theta_near(start.globals, start.auxiliary)
+        theta = marginal.theta_near(start.approximation.globals, start.approximation.auxiliary)
         result = correct(marginal, theta, count, rng, report)
-        values = evaluate_draws(list(space.values.values()), {space.position: result.thetas})
+        thetas = with_signs_drawn(marginal, result, rng)
+        values = evaluate_draws(list(space.values.values()), {space.position: thetas})
         stored = {site.name: value for site, value in zip(space.sites, values)}
-        info = {"last_step": result.last_step, "nodes": result.mode.order}
-        return stored, info | {"passes": marginal.passes, "pareto_k": result.pareto_k}
+        return stored, {
+            "last_step": result.last_step,
+            "nodes": result.mode.order,
+            "passes": marginal.passes,
+            "pareto_k": result.pareto_k,
+            "elbo": start.elbo,
+            "minibatches": start.minibatches,
+            "log_posterior": np.array(marginal.path),
+        }
 
     def _uncorrected(
         self, glmm: Glmm, count: int, rng: np.random.Generator, report: Report

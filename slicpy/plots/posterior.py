@@ -144,20 +144,19 @@ def plot_effects(fit: Fit, name: str, *, sort: bool = True, most: int = 40) -> F
 
 
 def plot_elbo(fit: Fit) -> Figure:
-    """The evidence lower bound of `sl.SVI(correct=False)`: by minibatch, and then by full sweep."""
+    """The course of `sl.SVI`: its ELBO by minibatch, and then what it climbed on all the data."""
     check_fit(fit)
     if "elbo" not in fit.info:
-        raise ModelError(
-            "This fit has no ELBO. Only sl.SVI(correct=False) climbs one: the default sl.SVI() "
-            "ends in importance sampling, judged by fit.info['pareto_k'], and NUTS has traces."
-        )
+        raise ModelError("This fit has no ELBO, since it is not by sl.SVI(). Use sl.plot_trace.")
     minibatches, sweeps = np.split(np.asarray(fit.info["elbo"]), [int(fit.info["minibatches"])])
+    stages = [("minibatch", "ELBO, estimated", minibatches), ("full sweep", "ELBO", sweeps)]
+    if "log_posterior" in fit.info:
+        stages[1] = ("Newton step", "log marginal posterior", fit.info["log_posterior"])
     with drawing():
         figure, axes = blank(3.5, columns=2, shared=False)
-        stages = {"minibatch": minibatches, "full sweep": sweeps}
-        for plot, (stage, bounds) in zip(axes, stages.items()):
-            plot.plot(np.arange(len(bounds)) + 1, bounds, marker=".")
-            plot.set(xlabel=stage, ylabel="ELBO, estimated" if plot is axes[0] else "ELBO")
+        for plot, (stage, measure, heights) in zip(axes, stages):
+            plot.plot(np.arange(len(heights)) + 1, heights, marker=".")
+            plot.set(xlabel=stage, ylabel=measure)
             plot.locator_params(axis="x", integer=True, min_n_ticks=1)
             plot.ticklabel_format(axis="y", useOffset=False)
     return figure

@@ -132,6 +132,9 @@ def test_elbo():
     fit = fitted(m(g=g, y=rng.poisson(np.exp(rng.normal(size=300))[g])), sl.SVI(correct=False))
     drawn = [plot.lines[0].get_ydata() for plot in rendered(sl.plot_elbo(fit))]
     assert np.array_equal(np.concatenate(drawn), fit.info["elbo"])
+    start, climb = rendered(sl.plot_elbo(fitted(fit.model, sl.SVI())))
+    assert len(start.lines[0].get_ydata()) == 2
+    assert climb.lines[0].get_ydata()[-1] > climb.lines[0].get_ydata()[0]
     assert len(ticks(rendered(sl.plot_effects(fit, "u"))[0].get_yticklabels())) == 40
 
 
@@ -145,7 +148,7 @@ def test_elbo():
         (lambda fit: sl.plot_predictive(fit, "a"), "not an observed outcome"),
         (lambda fit: sl.plot_predictive(fit, draws=0), "draws is 0"),
         (lambda fit: sl.plot_predictive(sl.predict(fit)), "not its prediction"),
-        (sl.plot_elbo, r"correct=False"),
+        (sl.plot_elbo, r"not by sl.SVI"),
         (sl.plot_scores, r"sl.cv\(fit\)"),
     ],
 )
