@@ -52,7 +52,6 @@ def differences(fit):
     return pd.DataFrame.from_dict(table, "index", columns=columns).round(3)
 
 
-# With one score a cell, the second formula cannot tell sigma from the folds' effects, and may warn.
 for text, table in [
     ("statistic ~ model + (1 | id)", one_repeat),  # equal variances
     ("statistic ~ model + (model + 0 | id)", one_repeat),  # a variance for each candidate
