@@ -44,6 +44,11 @@ class Clusters:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def ranks(self) -> np.ndarray:
+        """Each label's place in sorted order, which is the same whatever order a table gave."""
+        return factorise(self.labels)[1]
+
 
 class Nesting:
     """How a bound model's groups lie within its clusters.
@@ -94,7 +99,7 @@ class Nesting:
 
     def _known(self, by: Any) -> str:
         program = self.survey.program
-        names = [*program.values, *(program.columns or ())]
+        names = list({**program.values, **(program.columns or {})})
         if not isinstance(by, str):
             raise ModelError(f"by is a {type(by).__name__}. Give the name of a column.")
         if by not in program.values and as_identifier(by) in program.values:

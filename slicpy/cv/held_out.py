@@ -105,7 +105,13 @@ class HeldOut:
             log_slopes = log_slopes * site.weights.value
         self.constant += np.bincount(owner[counted], log_slopes[counted], len(self.clusters))
         unit = "mass" if site.law.dtype is int else "density"
-        self.digests.append(f"{unit} {_digest(values.reshape(*owner.shape, -1), owner)}")
+        self._add_digest(unit, values.reshape(*owner.shape, -1), owner)
+
+    def _add_digest(self, unit: str, values: np.ndarray, owner: np.ndarray) -> None:
+        """It is the same for the same values in each cluster, in any order."""
+        kept = values[owner >= 0].astype(float) + 0.0
+        order = np.lexsort([*kept.T, self.clusters.ranks[owner[owner >= 0]]])
+        self.digests.append(f"{unit} {hashlib.sha256(kept[order].tobytes()).hexdigest()[:16]}")
 
     def _untransformed(self, site: Site) -> tuple[np.ndarray, np.ndarray] | None:
         """If an outcome is a monotone function of one column: that, and the log of each slope."""
@@ -139,7 +145,7 @@ class HeldOut:
             terms = needed(self.carried.named[name])
             owner = self._owner(name, terms.shape)
             self.terms.append(Owned(terms, owner))
-            self.digests.append(f"factor {_digest(np.zeros((*owner.shape, 1)), owner)}")
+            self._add_digest("factor", np.zeros((*owner.shape, 1)), owner)
             return
         for expr in survey.ancestors([statement.distribution]):
             moving = self.carried.expressions.moving(axes_of(survey.steps[expr].form))
@@ -197,10 +203,3 @@ def guarded(site: Site, terms: Array) -> Array:
         if not holds.known and fits:
             terms = where(holds, terms, -np.inf)
     return terms
-
-
-def _digest(values: np.ndarray, owner: np.ndarray) -> str:
-    """The same for the same values in each cluster, in any order."""
-    kept = values[owner >= 0].astype(float) + 0.0
-    order = np.lexsort([*kept.T, owner[owner >= 0]])
-    return hashlib.sha256(kept[order].tobytes()).hexdigest()[:16]

@@ -16,6 +16,8 @@ MOST_STEPS = 100
 SETTLED = 0.05  # squared length of a step, in standard deviations, that is the last
 LONGEST_STEP = 1e6
 SMALL_DIMENSION = 8  # Up to here, every draw has a Hessian of its own.
+MOST_MODES = 12
+NEGLIGIBLE = 7.0  # A mode whose log mass is this far below the others' is left out.
 
 
 class Normal(NamedTuple):
@@ -33,6 +35,20 @@ class Normal(NamedTuple):
     @property
     def log_volume(self) -> np.ndarray:
         return np.log(np.einsum("biig->big", self.root)).sum(axis=1)
+
+    def whitened(self, points: np.ndarray) -> np.ndarray:
+        """Points of shape (draws, nodes, dimension, clusters), in units of this normal."""
+        result, root = points - self.mode[:, None], self.root[:, None]
+        for k in reversed(range(result.shape[2])):
+            result[:, :, k] /= root[:, :, k, k]
+            result[:, :, :k] -= root[:, :, :k, k] * result[:, :, k, None]
+        return result
+
+
+def log_height(normals: Sequence[Normal], points: np.ndarray) -> np.ndarray:
+    """The log integrand at points, as these normals together have it."""
+    each = [n.peak[:, None] - (n.whitened(points) ** 2).sum(axis=2) / 2 for n in normals]
+    return np.logaddexp.reduce(each)
 
 
 def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
@@ -102,3 +118,31 @@ def approximate(
         if not len(active) or (fixed_root is None and integrand.is_normal):
             break
     return Normal(best + step, root, values + gains / 2)
+
+
+def with_other_modes(
+    integrand: Integrand, shared: Sequence[np.ndarray], start: np.ndarray, probes: np.ndarray
+) -> list[np.ndarray]:
+    """`start`, and a start for each other mode that is reached from `probes`, one a draw.
+
+    A mixture prior gives several modes. A cluster with fewer than the others repeats its first.
+    """
+    found = approximate(integrand, shared, probes)
+    axes = np.eye(integrand.dimension)
+    around = np.concatenate([0 * axes[:1], axes, -axes])[None, :, :, None]
+    values = integrand.values(shared, found.mode[:, None] + times(found.root, around / 2))
+    heights = np.where(values.argmax(axis=1) == 0, values[:, 0], -np.inf)  # It may stop on a slope.
+    starts, normals = [start], []
+    while len(starts) < MOST_MODES:
+        normals.append(approximate(integrand, shared, np.broadcast_to(starts[-1], probes.shape)))
+        largest = np.max([normal.peak + normal.log_volume for normal in normals], axis=0)
+        share = heights + found.log_volume - largest
+        is_apart = heights > log_height(normals, found.mode[:, None])[:, 0] + 1
+        is_missed = is_apart & (share > -NEGLIGIBLE)
+        if not is_missed.any():
+            break
+        best = np.where(is_missed, share, -np.inf).argmax(axis=0)
+        modes = np.take_along_axis(found.mode, best[None, None], axis=0)
+        starts.append(np.where(is_missed.any(axis=0), modes, start))
+        np.put_along_axis(heights, best[None], -np.inf, axis=0)
+    return starts

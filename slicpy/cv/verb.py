@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from slicpy.cv.clusters import Clusters
 from slicpy.cv.folds import row_columns, with_row_inputs
 from slicpy.cv.held_out import HeldOut
 from slicpy.cv.integration import Integral
@@ -97,7 +98,7 @@ def _left_out(
     integral_seed, refit_seed = seed.spawn(2)
     scores, pareto_k, info = np.full(count, np.nan), np.full(count, np.nan), {}
     if folds is not None:
-        parts = dealt(count, folds)
+        parts = dealt(nesting.clusters, folds)
     elif exact or fit.chains * fit.draws < LEAST_DRAWS:
         parts = list(np.arange(count)[:, None])
     else:
@@ -115,13 +116,14 @@ def _left_out(
     return _score(whole, scores, pareto_k, refitted[~np.isnan(scores[refitted])], **info)
 
 
-def dealt(count: int, folds: Any) -> list[np.ndarray]:
+def dealt(clusters: Clusters, folds: Any) -> list[np.ndarray]:
     """The same clusters give the same folds, so that the scores of two models are paired."""
+    count = len(clusters)
     if not isinstance(folds, numbers.Integral) or not 2 <= int(folds) <= count:
         raise ModelError(
             f"folds is {folds!r}. Give a whole number from 2 to the {count:,} clusters."
         )
-    order = np.random.default_rng(0).permutation(count)
+    order = clusters.ranks.argsort()[np.random.default_rng(0).permutation(count)]
     return [np.sort(order[start :: int(folds)]) for start in range(int(folds))]
 
 
@@ -151,11 +153,12 @@ def _score(
 
     clusters = held_out.clusters
     index = pd.Index(clusters.labels, name=clusters.name)
+    rows = np.bincount(clusters.ranks[clusters.codes]).tolist()
     return Score(
         pd.Series(scores, index, name="elpd"),
         pd.Series(pareto_k, index, name="pareto_k"),
         index[np.asarray(refitted, int)].tolist(),
         *held_out.roles(),
         complete=not np.isnan(scores).any(),
-        info={"data": held_out.digests, "rows": np.bincount(clusters.codes).tolist(), **info},
+        info={"data": held_out.digests, "rows": rows, **info},
     )

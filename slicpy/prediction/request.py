@@ -69,6 +69,8 @@ class Request:
         if survey.rows is not None and survey.rows not in counts:
             unused = {n for name, n in lengths.items() if name not in survey.program.values}
             others = unused if len(unused) == 1 else set(lengths.values())
+            if self.columns and not lengths:  # Single values make one row.
+                others = {1}
             if len(others) != 1:
                 raise ModelError("The new table needs columns of one length, to give its rows.")
             counts[survey.rows] = others.pop()

@@ -8,6 +8,7 @@ from prediction.fits import fixed_fit
 from scipy import special, stats
 
 import slicpy as sl
+from slicpy.cv.clusters import Clusters
 from slicpy.cv.verb import dealt
 
 QUIET = {"seed": 1, "progress": False}
@@ -161,7 +162,7 @@ def test_each_cluster_of_a_fold_is_scored_given_the_other_folds():
     model, covariance, _ = structured("crossed", table)
     score = sl.cv(sl.sample(model(table), **QUIET), by="school", folds=3, progress=False)
     y, school = table.y.to_numpy(), table.school.to_numpy()
-    for fold in dealt(8, 3):
+    for fold in dealt(Clusters.of_rows(8), 3):
         for label in fold:
             rows = ~np.isin(school, fold) | (school == label)
             expected = gaussian_scores(

@@ -3,12 +3,16 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import stats
 
 import slicpy as sl
 
 QUICK = {"seed": 1, "progress": False, "chains": 2}
 ROWS = {"g": [0, 0, 1, 1], "y": [0.5, 1.0, -1.0, 0.0]}
+
+pytestmark = pytest.mark.filterwarnings("ignore::slicpy.ConvergenceWarning")
 
 
 @pytest.mark.parametrize("as_factor", [False, True])
@@ -24,3 +28,61 @@ def test_what_the_rewritten_model_draws_is_no_misspelt_column(as_factor):
         warnings.filterwarnings("error", ".*no such column")
         fit = sl.sample(rewritten, **QUICK)
     assert np.std(fit["a_held_out"]) == pytest.approx(1, abs=0.1)
+
+
+MIXTURES = {
+    "two classes": ([0.5, 0.5], [-3, 3], [0.3, 0.3], 3.0, [0.5, 0.0]),
+    "a spike beside the slab": ([0.9, 0.1], [0, 0], [0.1, 3], 1.0, [2.0, 2.5]),
+    "a spike on the slab": ([0.5, 0.5], [0, 0], [0.03, 3], 1.0, [0.0, 0.1]),
+}
+
+
+@pytest.mark.parametrize("case", MIXTURES)
+@pytest.mark.parametrize("form", ["held out", "left out", "exact"])
+def test_every_mode_of_a_mixture_prior_counts(case, form):
+    weights, means, scales, noise, y = MIXTURES[case]
+    with sl.Model() as m:
+        m.a = ~sl.mixture(weights, list(map(sl.normal, means, scales)), n=sl.levels(m.g))
+        m.y = ~sl.normal(m.a[m.g], noise)
+    rows = {"g": [0, 0, 1, 1], "y": y * 2}
+    fit = sl.sample(m(rows), **QUICK, draws=100)
+    score = sl.cv(fit, rows if form == "held out" else None, exact=form == "exact", progress=False)
+    densities = [
+        stats.multivariate_normal([mean] * 2, scale**2 + noise**2 * np.eye(2)).pdf(y)
+        for mean, scale in zip(means, scales)
+    ]
+    assert score.pointwise.to_numpy() == pytest.approx(np.log(np.dot(weights, densities)), abs=0.02)
+
+
+def test_the_modes_of_two_effects_are_all_found():
+    with sl.Model() as m:
+        classes = [sl.normal(-3, 0.3), sl.normal(3, 0.3)]
+        m.a = ~sl.mixture([0.5, 0.5], classes, n=(sl.levels(m.g), 2))
+        m.y = ~sl.normal(m.a[m.g, m.side], 3)
+    rows = ROWS | {"side": [0, 1, 0, 1]}
+    score = sl.cv(sl.sample(m(rows), **QUICK, draws=100), rows, by="g")
+    each = stats.norm([[-3], [3]], np.hypot(0.3, 3)).pdf(ROWS["y"]).mean(axis=0)
+    assert score.elpd == pytest.approx(np.log(each).sum(), abs=0.02)
+
+
+def test_the_order_of_a_categorical_changes_neither_folds_nor_comparisons():
+    with sl.Model() as m:
+        m.mu = ~sl.normal(0, 10)
+        m.y = ~sl.normal(m.mu, 1)
+    rows = pd.DataFrame({"g": list("abbcde"), "y": [0.0, 0.5, 1, 2, 3, 4]})
+    tables = {"text": rows, "categorical": rows.assign(g=pd.Categorical(rows.g, list("caebd")))}
+    scores = {
+        name: sl.cv(sl.sample(m(table), **QUICK), by="g", folds=2, progress=False)
+        for name, table in tables.items()
+    }
+    assert (scores["text"].pointwise - scores["categorical"].pointwise).abs().max() < 0.3
+    assert len(sl.compare(scores)) == 2
+
+
+def test_single_values_make_one_new_row():
+    with sl.Model() as m:
+        m.a = ~sl.std_normal(n=sl.levels(m.g))
+        m.y = ~sl.normal(m.a[m.g], 1)
+    drawn = sl.predict(sl.sample(m(ROWS), **QUICK), {"g": 0}, seed=1)["y"]
+    assert drawn.shape == (2, 1000, 1)
+    assert drawn.mean() == pytest.approx(0.5, abs=0.1)
