@@ -174,7 +174,10 @@ class Mixture(Law):
         if self.has_one_support:
             return [literal(True)] * len(self.components)
         x = broadcast(x, broadcast_shapes(x.shape, self.batch_shape + self.event_shape))
-        return [component.support.contains(x) for component in self.components]
+        return [
+            x == one.value if isinstance(one, Point) else one.support.contains(x)
+            for one in self.components
+        ]
 
     def logpdf(self, x: Array) -> Array:
         at_atom, terms = self.is_atom(x), []

@@ -10,10 +10,11 @@ from slicpy.model.program import Program
 from slicpy.passes.sites import Site
 from slicpy.stan.expressions import Expressions
 from slicpy.stan.laws import Written
+from slicpy.stan.lines import Scope, braced, fused, pruned
 from slicpy.stan.survey import survey
 from slicpy.stan.symbols import marks
 from slicpy.stan.values import Value, Variable
-from slicpy.stan.writer import Scope, braced, declared, pruned
+from slicpy.stan.writer import declared
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ class Blocks:
 
     def report(self, block: list[str], variables: Sequence[Variable], scope: Scope) -> None:
         """Add variables that Stan reports. What only helps to compute them goes in braces."""
-        lines, declarations = pruned(scope), [f"{one.declaration()};" for one in variables]
+        lines = fused([self.w.sizes.expanded(line) for line in pruned(scope)])
+        declarations = [f"{one.declaration()};" for one in variables]
         read = marks(lines)
         if any(passage.defines & read for passage in scope):
             block += [*declarations, *braced("", lines)]
@@ -80,6 +82,6 @@ class Blocks:
         if block is self.transformed:
             self.transformed_marks.update(one.name for one in variables)
 
-    def written(self, site: Site, stored_as: str | None = None) -> Written:
+    def written(self, site: Site, stores: bool = False) -> Written:
         assert site.statement.distribution is not None
-        return self.t.laws.written(site.statement.distribution, stored_as)
+        return self.t.laws.written(site.statement.distribution, site.statement.variable, stores)

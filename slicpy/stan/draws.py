@@ -37,11 +37,12 @@ from slicpy.stan.code import (
 )
 from slicpy.stan.functions import Between, Scalar
 from slicpy.stan.laws import Written, as_domain, leaves, stan_name
+from slicpy.stan.lines import braced, pruned
 from slicpy.stan.primitives import StandIns
 from slicpy.stan.samplers import COUNTS, sampler
 from slicpy.stan.sizes import Shape, Whole
 from slicpy.stan.values import Value, Variable, as_integer, as_real, local, shifted
-from slicpy.stan.writer import Writer, braced, pruned
+from slicpy.stan.writer import Writer
 
 TRIES, HALVINGS, ORDERED_TRIES = 20, 70, 100_000
 REACH = 60  # inversion looks between -sinh(REACH) and sinh(REACH)
@@ -114,7 +115,7 @@ def _event(
     law, event = _at(law, values, operands, index), target.shape[len(index) :]
     code = _expression(law, values)
     if code is None:
-        drawn = w.variable("draw", event, law.dtype if event else float)
+        drawn = w.variable("draw", event, law.dtype if event or _stays_whole(law) else float)
         w.emit([f"{drawn.declaration()};"], [drawn.name])
         _statements(law, values, drawn)
         value = drawn.value(False, "draw")
@@ -126,6 +127,16 @@ def _event(
     value = value if target.dtype is float else as_integer(value)
     value = value if law.categories is None else shifted(as_integer(value), 1)
     w.emit(w.assignment(target, value, lambda own: (*index, *own)))
+
+
+def _stays_whole(law: Law) -> bool:
+    """Whether it is a mixture whose components Stan draws as ints."""
+    if not isinstance(law, Mixture) or stored_dtype(law) is not int:
+        return False
+    return all(
+        isinstance(one, Point) or (isinstance(one, Plain) and one.family.stan)
+        for one in law.components
+    )
 
 
 def _all_of(code: Code, index: Index) -> Code:

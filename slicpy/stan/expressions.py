@@ -40,7 +40,7 @@ from slicpy.stan.rules import RULES, NoRule
 from slicpy.stan.scans import scan
 from slicpy.stan.sizes import Shape, Whole
 from slicpy.stan.survey import Recording
-from slicpy.stan.values import Value, as_integer, as_real, of_size
+from slicpy.stan.values import OPERATOR, Value, as_integer, as_real, of_size
 from slicpy.stan.writer import Writer
 
 signature = functools.cache(inspect.signature)
@@ -185,7 +185,7 @@ class Expressions:
         if node.op.name in ("levels", "contrasts", "labels"):
             return of_size(self._levels(typed))
         if isinstance(typed, Coded) and node.op.name in MOVE_LABELS:
-            return self._as_data(typed, node.op.name)
+            return self._as_data(typed)
         result = self._by_rule(args, kwargs)
         if result is None and all(map(is_known, operands)):
             result = self._on_data(operands)
@@ -234,17 +234,14 @@ class Expressions:
         if self.node.op is not OPAQUE and not self._has_labels():
             with suppress(ModelError), self.w.sizes.tentatively():
                 return self._general(operands, may_fix=False)
-        return self._as_data(self.result, self.node.op.name)
+        return self._as_data(self.result)
 
-    def _as_data(self, typed: Any, hint: str) -> Any:
+    def _as_data(self, typed: Any) -> Any:
         if isinstance(typed, tuple):
-            return tuple(self._as_data(item, hint) for item in typed)
-        if self.node.op is OPAQUE:
-            hint = getattr(self.node.arguments()[0][0].function, "__name__", hint).strip("<>")
+            return tuple(map(self._as_data, typed))
         array = typed.codes if isinstance(typed, Coded) else as_array(typed)
-        is_named = self.node.op is OPAQUE
-        note = f"the value of {f'{hint}(...)' if is_named else self.sketch()}"
-        return self.inputs.column(array, f"{hint}_value", note=note, assumed=self.is_assumed)
+        hint, note = _described(self.node)
+        return self.inputs.column(array, hint, note=note, assumed=self.is_assumed)
 
     def _on_draws(self, operands: list[Any]) -> Any:
         if self.node.op is OPAQUE:
@@ -320,10 +317,22 @@ class Expressions:
         results = []
         for node in dict.fromkeys(one for one in used if one not in inside):
             result = self(node)
-            if isinstance(result, Value) and result.cost:
+            if isinstance(result, Value) and result.cost > (0 if result.shape else OPERATOR):
                 result = self.memo[node] = self.w.store(result)
             results.append(result)
         return results
+
+
+def _described(node: Expr) -> tuple[str, str]:
+    """A name and a comment for the value of a call that is passed as data."""
+    name, args = node.op.name, node.arguments()[0]
+    if node.op is OPAQUE:
+        name = getattr(args[0].function, "__name__", name).strip("<>")
+        return f"{name}_value", f"the value of {name}(...)"
+    if name in ("equal", "not_equal") and isinstance(args[1], str):
+        column, verb = sketch(args[0], 2), "is" if name == "equal" else "is not"
+        return f"{column} {verb} {args[1]}", f"1 where {column} {verb} {args[1]!r}, else 0"
+    return f"{name}_value", f"the value of {sketch(node, 3)}"
 
 
 def _is_whole(node: Expr) -> bool:

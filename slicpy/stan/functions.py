@@ -18,11 +18,12 @@ from slicpy.distributions.law import all_of
 from slicpy.distributions.truncation import log_mass
 from slicpy.stan.code import Code, Kind, call
 from slicpy.stan.inputs import Inputs
+from slicpy.stan.lines import Passage, braced, pruned
 from slicpy.stan.matrices import by_event
 from slicpy.stan.primitives import StandIns
 from slicpy.stan.symbols import identifier
 from slicpy.stan.values import Value, as_real
-from slicpy.stan.writer import Passage, Writer, braced, pruned
+from slicpy.stan.writer import Writer
 
 # A call of a Stan function in the array graph. Its attribute has `node` and `value`.
 STAN_CALL: Op = Op("stan_call", lambda *parts: parts[-1].node(parts[:-1]), NotImplemented)

@@ -24,7 +24,7 @@ def as_numbers(site: Site, variable: Variable) -> Value:
 
 def generate(b: Blocks, site: Site) -> Value:
     with b.scope() as scope:
-        written = b.written(site, site.name)
+        written = b.written(site, stores=True)
         target = b.w.variable(site.name, written.shape(), draws.stored_dtype(site.law), site.name)
         draws.draw(written, target, identifier(site.name), site.law)
     b.report(b.generated, [target], scope)
@@ -35,7 +35,7 @@ def replicate(b: Blocks, name: str, sites: list[Site]) -> None:
     """The likelihood and the prediction of an observed variable, or of its slices joined."""
     w = b.w
     with b.scope() as scope:
-        laws = [b.written(site, name) for site in sites]
+        laws = [b.written(site, stores=True) for site in sites]
         likelihoods = []
         for site, written in zip(sites, laws):
             likelihoods.append(terms.pointwise(written, b.scored[site.name], _gaps(b, site)))

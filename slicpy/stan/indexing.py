@@ -98,7 +98,7 @@ def with_baseline(t: Expressions, x: Value, axis: int) -> Value:
     """With a zero before the contrasts on this axis."""
     baseline = (*x.shape[:axis], ONE, *x.shape[axis + 1 :])
     zeros = movement.broadcast(t.w, literal(x.dtype(0)), baseline)
-    return movement.concatenate(t.w, [zeros, x], axis)
+    return movement.concatenate(t.w, [zeros, x], axis, f"{x.hint}_all")
 
 
 def _by_axis(

@@ -5,7 +5,7 @@ So truncation, censoring and mixtures reach Stan by the formulas that slicpy its
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +32,8 @@ from slicpy.stan.writer import Writer
 
 if TYPE_CHECKING:
     from slicpy.stan.expressions import Expressions
+
+Leaf = Callable[[Expr, str], Array]  # the stand-in for an argument, given its parameter's name
 
 STANDARD_FORMS = {"std_lognormal": "lognormal"}  # Stan has these only with arguments 0 and 1
 OWN_TAILS = ("student_t",)  # Stan's distribution function reads better, and is as exact
@@ -159,10 +161,18 @@ class Laws:
         self.t, self.w = expressions, expressions.w
         self._families: dict[Family, Family] = {}
 
-    def written(self, distribution: Expr, stored_as: str | None = None) -> Written:
-        """With `stored_as`, computed arguments get variables whose names start so."""
+    def written(self, distribution: Expr, name: str = "", stores: bool = False) -> Written:
+        """Variables for arguments start with `name`. If it `stores`, each computed one has one."""
         values, t = StandIns(self.t.inputs), self.t
-        law = self._law(distribution, values, stored_as)
+
+        def leaf(argument: Expr, parameter: str) -> Array:
+            value = t.array(t(argument))
+            hint = f"{name}_{parameter.rstrip('_')}" if name else None
+            if stores and value.cost and value.shape:
+                value = t.memo[argument] = self.w.store(value, hint)
+            return values.leaf(beforehand(self.w, value, hint=hint))
+
+        law = self._law(distribution, values, leaf)
         modifiers = distribution.arguments([t(child) for child in distribution.inputs])[1]
         t.node = distribution
         n, weights = modifiers.get("n"), modifiers.get("weights")
@@ -179,7 +189,7 @@ class Laws:
         fitting = [h if _fits(h.shape, result.shape) else h.all() for h in conditions]
         return values(ops.where(all_of(fitting), result, -float("inf")))
 
-    def _law(self, distribution: Expr, values: StandIns, stored_as: str | None) -> Law:
+    def _law(self, distribution: Expr, values: StandIns, leaf: Leaf) -> Law:
         family, t = distribution.op.family, self.t  # type: ignore[attr-defined]
         args, modifiers = distribution.arguments()
 
@@ -187,34 +197,31 @@ class Laws:
             if isinstance(written, list | tuple):
                 return [lowered(item, parameter) for item in written]
             if isinstance(written, Distribution):
-                return self._law(written, values, stored_as)
+                return self._law(written, values, leaf)
             if not isinstance(written, Expr):
                 return written
-            value = t(written)
             if family.domains.get(parameter) is SIZE:
-                t.node = distribution
+                value, t.node = t(written), distribution
                 return values.axis(t.size(value))
             if parameter in family.parameters[:1] and lacks_baseline(family.name, t.typed[written]):
-                value = with_baseline(t, value, value.ndim - 1)
-            return values.leaf(self._kept(t.array(value), stored_as, parameter))
+                return values.leaf(with_baseline(t, t(written), t(written).ndim - 1))
+            if parameter == "weights" and isinstance(args[0], list | tuple):
+                share = self._unfolded(written, leaf, "logit")
+                return share if _is_stabler(share) else leaf(written, "weight")
+            return leaf(written, parameter)
 
         arguments = [lowered(arg, name) for arg, name in zip(args, family.parameters)]
         options = {k: lowered(v, k) for k, v in modifiers.items() if k not in ("n", "weights")}
         if family.link:
             place = family.parameters.index(family.link.parameter)
-            linked = self._unfolded(args[place], values, stored_as)
+            linked = self._unfolded(args[place], leaf, "predictor")
             if linked is not None and family.link.undo(linked):
                 arguments[place] = linked
             elif family.domains[family.link.parameter].upper is not None and _is_stabler(linked):
                 return family.law(*arguments[:place], linked, *arguments[place + 1 :], **options)
         return self._with_density(family, arguments).law(*arguments, **options)
 
-    def _kept(self, value: Value, stored_as: str | None, parameter: str) -> Value:
-        if stored_as is not None and value.cost and value.shape:
-            return self.w.store(value, f"{stored_as}_{parameter.rstrip('_')}")
-        return beforehand(self.w, value)
-
-    def _unfolded(self, written: Any, values: StandIns, stored_as: str | None) -> Array | None:
+    def _unfolded(self, written: Any, leaf: Leaf, parameter: str) -> Array | None:
         """An argument whose inverse link is open to view, even through a name."""
         program = self.t.resolved.program
 
@@ -228,7 +235,7 @@ class Laws:
                 is_last = source.op.name in ("expit", "softmax", "ndtr", "exp")
                 inner = (depth - 1) * (not is_last)
                 return self.t.lowering.apply(source, {c: unfolded(c, inner) for c in source.inputs})
-            return values.leaf(self._kept(self.t(expression), stored_as, "predictor"))
+            return leaf(expression, parameter)
 
         return unfolded(written, 3) if isinstance(written, Expr) else None
 

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, NamedTuple
 
 from slicpy.stan import library
 from slicpy.stan.blocks import Blocks
+from slicpy.stan.lines import braced, pruned, wrapped
 from slicpy.stan.symbols import MARK, marks
-from slicpy.stan.writer import braced, pruned
-
-WIDTH = 100
-_BREAKS = re.compile(r"(?<=,) | (?=[-+?:] |\|\| |&& )")
 
 
 class Text(NamedTuple):
@@ -51,8 +47,7 @@ def assembled(export: Blocks) -> Text:
     sources = [line for source in helpers.values() for line in (*source.splitlines(), "")]
     blocks["functions"] = [*sources, *blocks["functions"]][:-1]
 
-    used = {aliases.get(mark, mark) for mark in marks(every_line)}
-    chosen, names = w.symbols.named(used, helpers)
+    chosen, names = w.symbols.named(_scopes(blocks, aliases), helpers)
     chosen |= {mark: chosen[name] for mark, name in aliases.items()}
     lines = [
         wrapped(MARK.sub(lambda mark: chosen[mark[0]], line))
@@ -74,20 +69,16 @@ def _checks(export: Blocks) -> list[str]:
     return lines
 
 
-def wrapped(line: str) -> str:
-    """Long lines break where the fewest brackets are open."""
-    if "//" in line or '"' in line:
-        return line.rstrip()
-    indent, rows = line[: len(line) - len(line.lstrip())] + "    ", []
-    while len(line) > WIDTH:
-        gaps = [gap.start() for gap in _BREAKS.finditer(line, WIDTH // 3, WIDTH + 3)]
-        if not gaps:
-            break
-        cut = min(reversed(gaps), key=lambda gap: _depth(line[:gap]))
-        rows.append(line[:cut])
-        line = indent + line[cut + 1 :]
-    return "\n".join([*rows, line.rstrip()])
-
-
-def _depth(text: str) -> int:
-    return sum(map(text.count, "([")) - sum(map(text.count, ")]"))
+def _scopes(blocks: dict[str, list[str]], aliases: dict[str, str]) -> dict[str, int | None]:
+    """For each mark, the number of the one outermost pair of braces that has it, if any."""
+    scopes: dict[str, int | None] = {}
+    number = 0
+    for name, lines in blocks.items():
+        number += 1
+        for line in lines:
+            is_local = name == "model" or line.startswith(" ")
+            number += not is_local
+            for written in MARK.findall(line):
+                mark = aliases.get(written, written)
+                scopes[mark] = number if is_local and scopes.get(mark, number) == number else None
+    return scopes

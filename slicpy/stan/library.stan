@@ -29,6 +29,34 @@ real remainder(real a, real b) {
   return a - b * floor(a / b);
 }
 
+// The position of the first largest element.
+int which_max(vector x) {
+  int best = 1;
+  for (k in 2:rows(x)) {
+    if (x[k] > x[best]) {
+      best = k;
+    }
+  }
+  return best;
+}
+
+int which_min(vector x) {
+  return which_max(-x);
+}
+
+// The positions that sort x. Ties keep their order.
+array[] int stable_order(vector x) {
+  array[rows(x)] int order;
+  for (k in 1:rows(x)) {
+    int place = 1;
+    for (other in 1:rows(x)) {
+      place += x[other] < x[k] || (x[other] == x[k] && other < k);
+    }
+    order[place] = k;
+  }
+  return order;
+}
+
 int int_sign(int x) {
   return (x > 0) - (x < 0);
 }

@@ -46,7 +46,7 @@ def scored(b: Blocks, site: Site) -> Value:
         return b.named[name]
     gaps = b.gaps[name]
     with b.scope() as scope:
-        written = b.written(site, name).observing(gaps.given)
+        written = b.written(site, stores=True).observing(gaps.given)
         is_category = site.law.categories is not None
         given = shifted(as_integer(gaps.given), 1) if is_category else gaps.given
         w.emit(w.assignment(gaps.filled, given))

@@ -22,9 +22,10 @@ from slicpy.stan.code import (
     single,
     transposed,
 )
+from slicpy.stan.lines import looped
 from slicpy.stan.sizes import ONE, Shape, Whole, product
 from slicpy.stan.values import FUNCTION, OPERATOR, Value, as_real, both_ways
-from slicpy.stan.writer import Writer, looped
+from slicpy.stan.writer import Writer
 
 
 def viewed(value: Value, shape: Shape, at: Callable[[Value, Index], Code]) -> Value:
@@ -180,15 +181,15 @@ def _joined(parts: Sequence[Value], build: Callable[[Sequence[Value]], Value]) -
 
 
 def _assembled(
-    w: Writer, shape: Shape, parts: Sequence[Value], embed: Callable[[int, Index], Index]
+    w: Writer, shape: Shape, parts: Sequence[Value], embed: Callable[[int, Index], Index], hint: str
 ) -> Value:
-    target = w.variable("joined", shape, parts[0].dtype)
+    target = w.variable(hint, shape, parts[0].dtype)
     lines = [f"{target.declaration()};"]
     for number, one in enumerate(parts):
         lines += w.assignment(target, one, partial(embed, number))
     known = all(one.known for one in parts)
     w.emit(lines, [target.name], known)
-    return target.value(known, "joined")
+    return target.value(known, hint)
 
 
 def expression(w: Writer, code: Code, shape: Shape, sources: Sequence[Value], hint: str) -> Value:
@@ -214,7 +215,8 @@ def stack(w: Writer, parts: Sequence[Value], axis: int) -> Value:
 
     def build(items: Sequence[Value]) -> Value:
         if each:
-            return _assembled(w, shape, [broadcast(w, one, each) for one in items], embed)
+            hint = "columns" if len(each) == axis == 1 else "stacked"
+            return _assembled(w, shape, [broadcast(w, one, each) for one in items], embed, hint)
         codes = [one.at(()) for one in items]
         if items[0].dtype is float:
             return expression(w, listed(codes), shape, items, "values")
@@ -224,7 +226,7 @@ def stack(w: Writer, parts: Sequence[Value], axis: int) -> Value:
     return _joined(parts, build)
 
 
-def concatenate(w: Writer, parts: Sequence[Value], axis: int) -> Value:
+def concatenate(w: Writer, parts: Sequence[Value], axis: int, hint: str = "joined") -> Value:
     ends = [Whole.of(0)]
     for one in parts:
         ends.append(ends[-1] + one.shape[axis])
@@ -239,10 +241,14 @@ def concatenate(w: Writer, parts: Sequence[Value], axis: int) -> Value:
 
     def build(items: Sequence[Value]) -> Value:
         if len(items) != 2 or len(shape) > 2 or items[0].dtype is not float:
-            return _assembled(w, shape, items, embed)
+            return _assembled(w, shape, items, embed, hint)
         kind = Kind.VECTOR if len(shape) == 1 else Kind.MATRIX
-        code = call(("append_row", "append_col")[axis], *map(w.whole, items), kind=kind)
-        return expression(w, code, shape, items, "joined")
+        codes = [w.whole(one) for one in items]
+        lone = [place for place, one in enumerate(items) if one.shape == (ONE,)]
+        if lone:  # Stan appends a number to a vector, but not to another number.
+            codes[lone[0]] = w.vectorised(items[lone[0]]).at((ONE,))
+        code = call(("append_row", "append_col")[axis], *codes, kind=kind)
+        return expression(w, code, shape, items, hint)
 
     return _joined(parts, build)
 

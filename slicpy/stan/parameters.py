@@ -18,12 +18,12 @@ from slicpy.stan import terms
 from slicpy.stan.blocks import Blocks, Sampled
 from slicpy.stan.code import Level, NeedsLoop, everything
 from slicpy.stan.inputs import bounds_text
+from slicpy.stan.lines import pruned
 from slicpy.stan.movement import broadcast
 from slicpy.stan.primitives import StandIns
 from slicpy.stan.sizes import Shape, Whole
 from slicpy.stan.symbols import comment, marks
 from slicpy.stan.values import Value, Variable, as_real
-from slicpy.stan.writer import pruned
 
 MOST_INLINED = 20  # names that a bound may be followed through
 TYPES = {

@@ -72,10 +72,10 @@ def translate(
     return [done[root] for root in roots]
 
 
-def beforehand(w: Writer, value: Any, least: int = OPERATOR) -> Any:
+def beforehand(w: Writer, value: Any, least: int = OPERATOR, hint: str | None = None) -> Any:
     """Work on data is done once, in transformed data."""
     if isinstance(value, Value) and value.known and value.cost >= (least if value.shape else HEAVY):
-        return w.store(value)
+        return w.store(value, hint)
     return value
 
 

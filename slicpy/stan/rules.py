@@ -233,12 +233,23 @@ def _searchsorted(t: Expressions, a: Any, v: Any, side: str = "left") -> Value:
 
 
 def _argsort(t: Expressions, a: Any) -> Value:
-    """Stan's order of ties is not NumPy's, so this is only for real random variables."""
+    """Stan's own is quicker for many reals, but its order of ties is not NumPy's."""
     x = t.array(a)
-    if x.known or x.dtype is not float or t.w.sizes.value(x.shape[-1]) <= LONGEST_RANKED:
+    if x.known:
         raise NoRule
-    form = partial(call, "sort_indices_asc", kind=Kind.INTS)
-    return from_zero(matrices.by_event(t.w, form, [(x, 1)], x.shape[-1:], "order", int))
+    is_long = x.dtype is float and t.w.sizes.value(x.shape[-1]) > LONGEST_RANKED
+    form = partial(call, "sort_indices_asc" if is_long else "stable_order", kind=Kind.INTS)
+    return from_zero(matrices.by_event(t.w, form, [(as_real(x), 1)], x.shape[-1:], "order", int))
+
+
+def _position_of(function: str) -> Rule:
+    def rule(t: Expressions, a: Any, axis: Any = None) -> Value:
+        x, place = _along(t, a, axis)
+        last = [(as_real(movement.move_axis(x, place, x.ndim - 1)), 1)]
+        form = partial(call, function, kind=Kind.INT)
+        return from_zero(matrices.by_event(t.w, form, last, (), function, int))
+
+    return rule
 
 
 def _matmul(t: Expressions, a: Any, b: Any) -> Value:
@@ -325,6 +336,8 @@ RULES: dict[str, Rule] = {
     "cumsum": _vectorwise("cumulative_sum", None),
     "sort": _vectorwise("sort_asc", -1),
     "argsort": _argsort,
+    "argmax": _position_of("which_max"),
+    "argmin": _position_of("which_min"),
     "searchsorted": _searchsorted,
     "softmax": _vectorwise("softmax", -1),
     "log_softmax": _vectorwise("log_softmax", -1),

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 
 from slicpy.arrays import Array
 from slicpy.stan.elementwise import cast
+from slicpy.stan.lines import looped, pruned
 from slicpy.stan.movement import broadcast, part
 from slicpy.stan.values import Value, Variable
-from slicpy.stan.writer import Writer, looped, pruned
+from slicpy.stan.writer import Writer
 
 Step = Callable[[list[Value], list[Value]], tuple[Sequence[Value], Sequence[Value]]]
 
@@ -51,7 +52,10 @@ def scan(
             w.emit(w.assignment(record, output, lambda index: (now, *index)))
         updates = [fitted(update, carry) for update, carry in zip(updates, carries)]
         if len(carries) > 1 or any(carry.shape for carry in carries):
-            updates = [w.copy(update, "next") for update in updates]
+            updates = [
+                w.copy(update, "next") if update.variable in (None, *carries) else update
+                for update in updates
+            ]
         for carry, update in zip(carries, updates):
             w.emit(w.assignment(carry, update))
 

@@ -12,7 +12,7 @@ from slicpy.distributions import Requirement
 from slicpy.distributions.proofs import is_true
 from slicpy.distributions.supports import Circle
 from slicpy.errors import blame
-from slicpy.model.expr import Expr
+from slicpy.model.expr import LAW_METHODS, Expr
 from slicpy.model.program import Program, Statement
 from slicpy.passes.activity import Activity
 from slicpy.passes.density import as_written
@@ -22,6 +22,7 @@ from slicpy.passes.traversal import forward
 from slicpy.stan import generated, masked, parameters, terms
 from slicpy.stan.blocks import Blocks
 from slicpy.stan.code import LARGEST_INT
+from slicpy.stan.functions import STAN_CALL
 from slicpy.stan.inputs import bounds_text
 from slicpy.stan.laws import Written, density_of, leaves
 from slicpy.stan.primitives import beforehand
@@ -112,7 +113,25 @@ class Export(Blocks):
         if name in self._mentioned:
             self.named[name] = as_real(self._define(name, expression))
         with self.in_model():
-            terms.add_sum(self.w, self.named[name] if name in self.named else self.t(expression))
+            if name in self.named:
+                terms.add_sum(self.w, self.named[name])
+            elif not self._as_tilde(expression):
+                terms.add_sum(self.w, self.t(expression))
+
+    def _as_tilde(self, expression: Expr) -> bool:
+        """Write a factor that is one of Stan's densities, on all reals, as a `~`."""
+        if expression.op is not LAW_METHODS["logpdf"]:
+            return False
+        distribution, x = expression.arguments([self.t(one) for one in expression.inputs])[0]
+        written, x = self.t.laws.written(distribution), self.t.array(x)
+        leaf = written.values.leaf(x)
+        density = written.law.guarded_logpdf(leaf)
+        is_plain = density.op is STAN_CALL and terms.is_tilde(written, None) and written.n is None
+        if x.cost or not is_plain or density.shape + written.law.event_shape != leaf.shape:
+            return False
+        written.fit(x)
+        terms.add_density(written, x, None)
+        return True
 
     def _random(self, site: Site) -> None:
         name = site.name
@@ -129,11 +148,13 @@ class Export(Blocks):
         if self.program[name].is_input:  # Its slices have the densities.
             return
         with self.in_model():
-            written = self.written(site)
-            written.fit(x)
             is_drawn = site.missing is not None and not site.is_parameter
+            written, gaps = self.written(site), self.gaps[name].events if is_drawn else None
+            if not terms.is_tilde(written, gaps):
+                written = self.written(site, stores=True)
+            written.fit(x)
             terms.add_barriers(written, self._conditions(site, written, x))
-            terms.add_density(written, x, self.gaps[name].events if is_drawn else None)
+            terms.add_density(written, x, gaps)
 
     def _conditions(self, site: Site, written: Written, x: Value) -> list[Requirement]:
         """What must hold of the arguments and of a given value, but for what always does."""
@@ -147,10 +168,16 @@ class Export(Blocks):
                 gaps = values.leaf(self.gaps[site.name].elements)
                 own = [one._replace(holds=one.holds | gaps) for one in own]
             found, real = found + own, real + site.value_requirements()
-        real = [one for one in real if not one.holds.known]
+        real = [one for one in real if not one.holds.known and one.holds not in self._declared]
         proved = substitute([one.holds for one in real], self._constrained if real else {})
         open_subjects = {one.subject for one, holds in zip(real, proved) if not is_true(holds)}
         return [one for one in found if one.subject in open_subjects]
+
+    @functools.cached_property
+    def _declared(self) -> set[Array]:
+        """The conditions that the types of the parameters see to."""
+        sites = [s for s in self.resolved.sites.values() if s.is_parameter and s.given is None]
+        return {one.holds for site in sites for one in site.law.support.requirements(site.value)}
 
     @functools.cached_property
     def _constrained(self) -> dict[Array, Array]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, count
 
 MARK = re.compile("«[0-9]+»")
 LONGEST_HINT, LONGEST_COMMENT = 40, 70
@@ -76,26 +76,33 @@ class Symbols:
             self.owners[mark] = owner
         return mark
 
-    def named(self, used: set[str], taken: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:
-        """The Stan name of each mark in use, and of each of the user's names."""
-        in_use = [mark for mark in self._wishes if mark in used]
+    def named(
+        self, scopes: Mapping[str, int | None], taken: Iterable[str]
+    ) -> tuple[dict[str, str], dict[str, str]]:
+        """The Stan name of each mark in use, and of each of the user's names.
+
+        `scopes` has the marks in use. Those that are local to different scopes may share a name.
+        """
+        in_use = [mark for mark in self._wishes if mark in scopes]
         firsts = {self.owners[mark]: mark for mark in reversed(in_use) if mark in self.owners}
         chosen: dict[str, str] = {}
-        spent = set(taken)
-        numbers: dict[str, itertools.count[int]] = {}
+        spent: set[tuple[int | None, str]] = {(None, name) for name in taken}
+        numbers: dict[tuple[int | None, str], Iterator[int]] = {}
 
-        def choose(mark: str, wishes: Iterable[str]) -> None:
+        def choose(mark: str, wishes: Iterable[str], scope: int | None = None) -> None:
             options = [identifier(wish) for wish in wishes]
-            name = next((option for option in options if option not in spent), options[-1])
             stem = options[-1].rstrip("_")
-            while name in spent:
-                name = f"{stem}_{next(numbers.setdefault(stem, itertools.count(2)))}"
-            spent.add(chosen.setdefault(mark, name))
+            numbered = (f"{stem}_{n}" for n in numbers.setdefault((scope, stem), count(2)))
+            for name in chain(options, numbered):
+                if (None, name) not in spent and (scope, name) not in spent:
+                    chosen[mark] = name
+                    spent.add((scope, name))
+                    return
 
         for name in sorted(firsts, key=lambda name: identifier(name) != name):
             choose(firsts[name], [name])
-        spent |= self.arguments
-        for mark in in_use:
+        spent |= {(None, name) for name in self.arguments}
+        for mark in sorted(in_use, key=lambda mark: scopes[mark] is not None):
             if mark not in chosen:
-                choose(mark, [wish[:LONGEST_HINT] for wish in self._wishes[mark]])
+                choose(mark, [wish[:LONGEST_HINT] for wish in self._wishes[mark]], scopes[mark])
         return chosen, {name: chosen[mark] for name, mark in reversed(firsts.items())}

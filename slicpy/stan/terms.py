@@ -8,10 +8,11 @@ import numpy as np
 
 from slicpy.arrays import arithmetic as ops
 from slicpy.arrays.movement import broadcast as broadcast_array
-from slicpy.distributions import Ordered, Plain, Requirement, Truncated
+from slicpy.distributions import Law, Ordered, Plain, Requirement, Truncated
 from slicpy.distributions.catalogue.real import flat
 from slicpy.stan.code import Code, Index, Kind, call, everything, open_axes
 from slicpy.stan.elementwise import elementwise
+from slicpy.stan.idioms import idiomatic
 from slicpy.stan.laws import Density, Written, density_of, unchecked
 from slicpy.stan.movement import broadcast, spread
 from slicpy.stan.sizes import ONE, Shape, product
@@ -31,7 +32,7 @@ GLMS = {
 def pointwise(written: Written, x: Value, gaps: Value | None) -> Value:
     """One weighted term an event, constants included. An event in `gaps` counts nothing."""
     values, value = written.values, written.values.leaf(x)
-    terms = written.law.logpdf(value)
+    terms = idiomatic(written.law.logpdf(value), value, written.law.support)
     terms = broadcast_array(terms, value.shape[: value.ndim - len(written.law.event_shape)])
     if written.weights is not None:
         terms = ops.masked_multiply(written.weights, terms)
@@ -52,14 +53,24 @@ def add_barriers(written: Written, conditions: Sequence[Requirement]) -> None:
         add_sum(written.values.w, written.values(ops.where(holds, 0.0, -np.inf)))
 
 
-def add_density(written: Written, x: Value, gaps: Value | None) -> None:
-    w, law = written.values.w, written.law
+def _unwrapped(law: Law) -> tuple[Law, Law]:
+    """The law without its order, and that without its bounds."""
     law = law.inner if isinstance(law, Ordered) else law
-    inner = law.inner if isinstance(law, Truncated) else law
+    return law, law.inner if isinstance(law, Truncated) else law
+
+
+def is_tilde(written: Written, gaps: Value | None) -> bool:
+    """Whether the density is one of Stan's sampling statements, and not a sum of terms."""
+    is_whole = gaps is None and written.weights is None
+    return is_whole and density_of(_unwrapped(written.law)[1]) is not None
+
+
+def add_density(written: Written, x: Value, gaps: Value | None) -> None:
+    w, (law, inner) = written.values.w, _unwrapped(written.law)
     density = density_of(inner)
     if isinstance(inner, Plain) and inner.family is flat:
         return
-    if density is None or gaps is not None or written.weights is not None:
+    if density is None or not is_tilde(written, gaps):
         add_sum(w, pointwise(written, x, gaps))
         return
     assert isinstance(inner, Plain)

@@ -107,7 +107,8 @@ def as_integer(value: Value) -> Value:
             return code
         return call("whole_number", code, kind=Kind.INT)
 
-    cost = value.cost + FUNCTION
+    is_literal = not value.shape and value.at(()).whole is not None
+    cost = value.cost + FUNCTION * (not is_literal)
     return Value(value.shape, int, at, value.known, cost, value.hint, reals=value)
 
 

@@ -7,45 +7,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from slicpy.stan.code import Code, Index, Kind, NeedsLoop, everything, transposed
+from slicpy.stan.lines import Passage, Scope, looped, pruned
 from slicpy.stan.sizes import Shape, Sizes, Whole
-from slicpy.stan.symbols import Symbols, marks
+from slicpy.stan.symbols import Symbols
 from slicpy.stan.values import Value, Variable, as_real
 
 COUNTERS = "ijkl"
-
-
-@dataclass(frozen=True)
-class Passage:
-    """Lines that can go if nothing later reads what they define. If that is nothing, they stay."""
-
-    lines: list[str]
-    defines: frozenset[str] = frozenset()
-
-
-Scope = list[Passage]
-
-
-def pruned(scope: Scope, needed: set[str] | None = None) -> list[str]:
-    needed, kept = set(needed or ()), []
-    for passage in reversed(scope):
-        if not passage.defines or passage.defines & needed:
-            needed |= marks(passage.lines)
-            kept.append(passage.lines)
-    return [line for lines in reversed(kept) for line in lines]
-
-
-def braced(head: str, lines: Sequence[str]) -> list[str]:
-    return [f"{head} {{".lstrip(), *(f"  {line}" for line in lines), "}"]
-
-
-def looped(counters: Sequence[Whole], shape: Shape, lines: list[str]) -> list[str]:
-    for counter, length in reversed(list(zip(counters, shape))):
-        end = length if length.is_simple else f"({length})"
-        lines = braced(f"for ({counter} in 1:{end})", lines)
-    return lines
 
 
 class Writer:

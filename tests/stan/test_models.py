@@ -45,6 +45,49 @@ def test_regressions_use_stans_glm_densities():
     assert "~ neg_binomial_2_log_glm(" in code
 
 
+def test_a_mixture_holds_where_its_weight_rounds_to_one():
+    with sl.Model() as m:
+        m.b = ~sl.normal(0, 1, n=2)
+        m.zeros = scipy.special.expit(m.b[0] + m.x)
+        m.y = ~sl.mixture([m.zeros, 1 - m.zeros], [0, sl.binomial_logit(6, m.b[1])])
+    code = check(m(x=[50.0, -50.0, 0.0], y=[3, 0, 0])).code
+    assert "target += y[i] == 0" in code
+    assert "negative_infinity" not in code and "whole_number" not in code
+
+
+def test_a_mixture_along_an_axis_uses_log_sum_exp():
+    with sl.Model() as m:
+        m.w = ~sl.dirichlet(np.ones(3))
+        m.mu = ~sl.normal(0, 5, n=3, ordered=True)
+        m.y = ~sl.mixture(m.w, sl.normal(m.mu, 1))
+    code = check(m(y=[0.5, 2.0])).code
+    assert "target += log_sum_exp(" in code and "infinity" not in code
+
+
+def test_a_random_walk_is_one_statement():
+    with sl.Model() as m:
+        m.z = ~sl.flat(n=m.y.size)
+        m.z[1:] = ~sl.normal(m.z[:-1], 1)
+        m.y = ~sl.normal(m.z, 1)
+    assert "z[2:N] ~ normal(z[1:(N - 1)], 1);" in check(m(table(6))).code
+
+
+def test_ranks_take_other_data_and_keep_ties_in_order():
+    with sl.Model() as m:
+        m.a = ~sl.std_normal(n=sl.levels(m.site))
+        m.y = ~sl.normal(m.a[m.site], 1)
+        m.ranks = np.argsort(np.argsort(np.sign(m.a)))
+        m.ends = np.stack([np.argmax(np.sign(m.a)), np.argmin(np.sign(m.a))])
+    assert check(m(table(12))).code == sl.to_stan(m(table(18))).code
+
+
+def test_variables_are_named_for_what_they_hold():
+    with sl.Model() as m:
+        m.b = ~sl.std_normal(n=sl.contrasts(m.site))
+        m.y = ~sl.normal(m.b[m.site] * (m.arm == "new"), 1, weights=m.dose)
+    assert check(m(table(9))).code.count("vector[N] y_mu = b_all[site] .* arm_is_new;") == 2
+
+
 def test_blocks_follow_the_activities():
     model = MODELS["correlated"](12)
     program, block = sl.to_stan(model), None

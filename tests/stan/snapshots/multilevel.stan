@@ -30,8 +30,6 @@ generated quantities {
     vector[N] y_mu = intercept + effect[site] + slope * x;
     for (i in 1:N) {
       y_likelihood[i] = normal_lpdf(y[i] | y_mu[i], noise);
-    }
-    for (i in 1:N) {
       y_prediction[i] = normal_rng(y_mu[i], noise);
     }
   }

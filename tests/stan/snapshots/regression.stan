@@ -37,8 +37,6 @@ generated quantities {
     vector[N] cured_predictor = alpha + X * beta;
     for (i in 1:N) {
       cured_likelihood[i] = bernoulli_logit_lpmf(cured[i] | cured_predictor[i]);
-    }
-    for (i in 1:N) {
       cured_prediction[i] = bernoulli_logit_rng(cured_predictor[i]);
     }
   }

@@ -34,7 +34,8 @@ functions {
     real log_mass_term = log_mass < log(0.5) ? log_mass : normal_log_above(mu, sigma, high);
     real log_mass_term_2 = log_mass < log(0.5) ? normal_log_below(mu, sigma, high)
         : normal_log_above(mu, sigma, low);
-    return log_mass_term >= log_mass_term_2 ? negative_infinity() : log_mass_term_2
+    return log_mass_term >= log_mass_term_2 ? negative_infinity()
+        : log_mass_term_2
         + (log_mass_term == negative_infinity() ? 0 : log1m_exp(log_mass_term - log_mass_term_2));
   }
 
@@ -79,9 +80,10 @@ parameters {
 model {
   shape ~ gamma(2, 1);
   b ~ normal(0, 1);
+  vector[N] time_sigma = exp(b[1] + b[2] * x);
   for (i in 1:N) {
-    target += time[i] >= end[i] ? weibull_log_above(shape, exp(b[1] + b[2] * x[i]), end[i])
-        : weibull_lpdf(time[i] | shape, exp(b[1] + b[2] * x[i]));
+    target += time[i] >= end[i] ? weibull_log_above(shape, time_sigma[i], end[i])
+        : weibull_lpdf(time[i] | shape, time_sigma[i]);
   }
   y ~ normal(b[1], shape);
   target += -N_y * normal_log_between(b[1], shape, -5, 5);
@@ -94,19 +96,15 @@ generated quantities {
     for (i in 1:N) {
       time_likelihood[i] = time[i] >= end[i] ? weibull_log_above(shape, time_sigma[i], end[i])
           : weibull_lpdf(time[i] | shape, time_sigma[i]);
-    }
-    for (i in 1:N) {
       time_prediction[i] = fmin(weibull_rng(shape, time_sigma[i]), end[i]);
     }
   }
   vector[N_y] y_likelihood;
   vector[N_y] y_prediction;
   {
-    real log_mass_2 = normal_log_between(b[1], shape, -5, 5);
+    real log_mass = normal_log_between(b[1], shape, -5, 5);
     for (i in 1:N_y) {
-      y_likelihood[i] = normal_lpdf(y[i] | b[1], shape) - log_mass_2;
-    }
-    for (i in 1:N_y) {
+      y_likelihood[i] = normal_lpdf(y[i] | b[1], shape) - log_mass;
       y_prediction[i] = normal_between_rng(b[1], shape, -5, 5);
     }
   }

@@ -19,12 +19,13 @@ parameters {
 model {
   zeros ~ beta(2, 2);
   b ~ normal(0, 1);
-  real log_zeros = log(zeros);
+  vector[N] count_alpha = b[1] + b[2] * x;
   real log1m_zeros = log1m(zeros);
+  real log_zeros = log(zeros);
   for (i in 1:N) {
-    target += log_sum_exp(log_zeros + (count[i] >= 0 && count[i] <= 0 ? 0 : negative_infinity()),
-        log1m_zeros + (count[i] >= 0 ? poisson_log_lpmf(count[i] | b[1] + b[2] * x[i])
-        : negative_infinity()));
+    target += count[i] == 0
+        ? log_sum_exp(log_zeros, log1m_zeros + poisson_log_lpmf(count[i] | count_alpha[i]))
+        : log1m_zeros + poisson_log_lpmf(count[i] | count_alpha[i]);
   }
 }
 generated quantities {
@@ -32,14 +33,12 @@ generated quantities {
   vector[N] count_prediction;
   {
     vector[N] count_alpha = b[1] + b[2] * x;
-    real log_zeros_2 = log(zeros);
-    real log1m_zeros_2 = log1m(zeros);
+    real log1m_zeros = log1m(zeros);
+    real log_zeros = log(zeros);
     for (i in 1:N) {
-      count_likelihood[i] = log_sum_exp(log_zeros_2
-          + (count[i] >= 0 && count[i] <= 0 ? 0 : negative_infinity()), log1m_zeros_2
-          + (count[i] >= 0 ? poisson_log_lpmf(count[i] | count_alpha[i]) : negative_infinity()));
-    }
-    for (i in 1:N) {
+      count_likelihood[i] = count[i] == 0
+          ? log_sum_exp(log_zeros, log1m_zeros + poisson_log_lpmf(count[i] | count_alpha[i]))
+          : log1m_zeros + poisson_log_lpmf(count[i] | count_alpha[i]);
       real draw;
       int component = categorical_rng([zeros, 1 - zeros]');
       if (component == 1) {
