@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 import slicpy as sl
-from slicpy.cli.inputs import assigned, model_from, new_rows
+from slicpy.cli.inputs import assigned, fitted_as, model_from, new_rows
 from slicpy.cli.output import report, show, tell
 from slicpy.cli.predictions import by_row
 from slicpy.errors import ModelError, listing
 from slicpy.inference.sampling import check_drawable, check_outcomes
 from slicpy.language.model import program_of
 from slicpy.passes.resolve import resolve, resolve_bound
+from slicpy.prediction.verbs import predict_with
 from slicpy.storage.atomic import check_writable
 
 
@@ -82,7 +83,8 @@ def predict(options: Namespace) -> None:
     _check_outputs(options, [options.fit, *options.data])
     fit = sl.load(options.fit)
     table = new_rows(options, options.data, fit, with_outcomes=False) if options.data else None
-    prediction = sl.predict(fit, table, options.seed, **assigned(options.set))
+    values = assigned(options.set, fitted_as(fit, "text"))
+    prediction = predict_with(fit, table, options.seed, values)
     _save(prediction, options)
     report(by_row(prediction, options.names), options.csv)
 
@@ -106,7 +108,8 @@ def cv(options: Namespace) -> None:
     columns = {"elpd": score.pointwise, "pareto_k": score.pareto_k}
     table = pd.DataFrame({name: np.asarray(values) for name, values in columns.items()})
     table["refitted"] = clusters.isin(score.refitted)
-    table.insert(0, clusters.name or "row", clusters, allow_duplicates=True)
+    labels = clusters if clusters.name else clusters + 1  # Rows count from 1, as in `predict`.
+    table.insert(0, clusters.name or "row", labels, allow_duplicates=True)
     report(table, options.csv)
     total = f"elpd {score.elpd:.2f} (se {score.se:.2f}) over {len(clusters):,} clusters"
     (tell if options.csv == "-" else show)(total)

@@ -31,7 +31,7 @@ def model_from(options: Namespace) -> sl.Model:
     else:
         model = sl.parse(Path(options.model))
         values = assigned(options.set)
-        names = program_of(model).statements.keys() - values.keys() - dict(options.do).keys()
+        names = program_of(model).statements.keys() - values.keys() - assigned(options.do).keys()
         model = model(table_from(options, options.data, names) if options.data else None, **values)
     return sl.do(model, **assigned(options.do)) if options.do else model
 
@@ -45,8 +45,11 @@ def _from_formula(options: Namespace) -> sl.Model:
     return model(**assigned(options.set)) if options.set else model
 
 
-def assigned(pairs: list[list[str]]) -> dict[str, Any]:
-    return {name.strip(): _value(text) for name, text in pairs}
+def assigned(pairs: list[list[str]], labels: Collection[str] = ()) -> dict[str, Any]:
+    """By the model's names. Digits that are given to one of `labels` stay a label."""
+    texts = {as_identifier(name.strip()): text for name, text in pairs}
+    values = {name: _value(text) for name, text in texts.items()}
+    return values | {n: texts[n] for n in labels if isinstance(values.get(n), int | float)}
 
 
 def _value(text: str) -> Any:
@@ -62,13 +65,18 @@ def new_rows(options: Namespace, files: list[str], fit: sl.Fit, with_outcomes: b
     """Each column is read as the fitted one was: if 007 was a label, so is 120."""
     program = fit.resolved.program
     ignored = () if with_outcomes else outcomes(program)
-    fitted = {name: column for name, column in program.values.items() if name not in ignored}
-    used = fitted.keys() - assigned(getattr(options, "set", [])).keys()
-    kinds = {
-        n: kind_of(c.values if c.categories is None else c.categories) for n, c in fitted.items()
-    }
-    labels, numbers = ([n for n in used if kinds[n] == kind] for kind in ("text", "numbers"))
+    used = program.values.keys() - {*ignored, *assigned(getattr(options, "set", []))}
+    labels, numbers = (used & fitted_as(fit, kind) for kind in ("text", "numbers"))
     return table_from(options, files, used, labels, numbers)
+
+
+def fitted_as(fit: sl.Fit, kind: str) -> set[str]:
+    """The bound names that hold "text", or those that hold "numbers"."""
+    return {
+        name
+        for name, column in fit.resolved.program.values.items()
+        if kind_of(column.values if column.categories is None else column.categories) == kind
+    }
 
 
 def table_from(

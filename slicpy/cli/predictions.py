@@ -9,6 +9,7 @@ import pandas as pd
 
 from slicpy.arrays.axes import Shape, levels_of
 from slicpy.inference.summaries import summary
+from slicpy.model.columns import as_identifier
 from slicpy.passes.sites import Site
 from slicpy.prediction.columns import row_count
 
@@ -26,9 +27,11 @@ def by_row(prediction: Any, names: list[str] | None) -> pd.DataFrame:
     request = prediction.carried.request
     given = program.columns or {} if request.columns is None else request.columns
     given = {n: v for n, v in given.items() if row_count(v) == shape[0] and np.ndim(v) == 1}
-    own = pd.DataFrame({n: _without_index(v) for n, v in given.items()}, range(shape[0]))
-    for name in request.settings.keys() & given.keys():
-        own[name] = request.settings[name]
+    # A column such as "my dose" is also held under the model's name for it.
+    aliases = {as_identifier(n) for n in given if as_identifier(n) != n} & program.values.keys()
+    shown = {n: request.settings.get(as_identifier(n), v) for n, v in given.items()}
+    shown = {n: _without_index(v) for n, v in shown.items() if n not in aliases}
+    own = pd.DataFrame(shown, range(shape[0]))
     rows = pd.DataFrame({"row": range(1, shape[0] + 1)})
     return pd.concat([rows, own, *parts], axis=1)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -53,6 +54,11 @@ def predict(fit: Fit, table: Any = None, seed: int | None = None, **values: Any)
         table: The new rows; by default the fitted ones. A mediator that it lacks is drawn.
         values: Set any input or variable, for the prediction alone: `dose=0`.
     """
+    return predict_with(fit, table, seed, values)
+
+
+def predict_with(fit: Fit, table: Any, seed: int | None, values: Mapping[str, Any]) -> Fit:
+    """As `predict`, for values of any name, even "seed"."""
     fit = fitted(fit, "predict")
     columns = None if table is None else named_columns(fit.resolved.program, table)
     carried = Carried(survey_of(fit.resolved.program), Request(columns, values))
@@ -70,7 +76,7 @@ def _warn_of_new_contrasts(carried: Carried) -> None:
             warnings.warn(
                 f"The fit has no contrast for {groups.describe_added()}, so it is drawn from its "
                 f"prior. {suggestion(str(groups.added[0]), known)}",
-                stacklevel=3,
+                stacklevel=4,
             )
 
 

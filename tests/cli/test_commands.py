@@ -164,3 +164,14 @@ def test_the_module_runs_and_reads_standard_input():
     done = subprocess.run(command, input=b"x,y\n1,2\n3,oops\n", capture_output=True)
     assert done.returncode == 1
     assert done.stderr.decode().startswith("slicpy: error: standard input, line 3: 'y' is 'oops'")
+
+
+def test_a_value_is_set_by_its_columns_name_and_read_as_the_column_was(run):
+    ROWS.assign(seed=ROWS.x**2).rename(columns={"x": "my x"}).to_csv("rows.csv", index=False)
+    run("sample", "y ~ `my x` + seed + (1 | g)", "rows.csv", "-o", "fit.nc", *SHORT)
+    settings = ["--set", "g=120", "--set", "my x=2", "--set", "seed=0"]
+    table = frame(run("predict", "fit.nc", "rows.csv", *settings, "--csv", "-", "-q"))
+    assert list(table)[:6] == ["row", "g", "my x", "y", "seed", "y_mean"]
+    assert (set(table.g), set(table["my x"])) == ({"120"}, {2})
+    expected = sl.predict(sl.load("fit.nc"), {"g": ["120"], "my x": [2], "seed": [0]}, seed=1)
+    assert table.y_mean.mean() == pytest.approx(expected["y"].mean(), abs=0.3)
