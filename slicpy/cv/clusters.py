@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,10 +45,10 @@ class Clusters:
     def __len__(self) -> int:
         return len(self.labels)
 
-    @property
+    @cached_property
     def ranks(self) -> np.ndarray:
-        """Each label's place in sorted order, which is the same whatever order a table gave."""
-        return factorise(self.labels)[1]
+        """Each label's place when sorted as text, which is the same whatever order a table gave."""
+        return np.argsort(np.argsort(list(map(str, self.labels)), kind="stable"))
 
 
 class Nesting:

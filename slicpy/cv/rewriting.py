@@ -23,7 +23,7 @@ from slicpy.passes.labels import Contrasts
 from slicpy.passes.sites import Site
 from slicpy.prediction import steps
 from slicpy.prediction.columns import read_like
-from slicpy.prediction.steps import arrays_in, axes_of, is_size, operands
+from slicpy.prediction.steps import FILLED, arrays_in, axes_of, is_size, operands
 from slicpy.prediction.survey import Run
 
 
@@ -87,12 +87,17 @@ class Rewriting:
 
     def _copy(self, root: Expr) -> Expr:
         for expr in self._needed(root):
+            step = self.survey.steps[expr]
             if expr.op is REFERENCE:
                 name = expr.attrs[0]
                 if name + HELD_OUT not in self.statements:
                     self._add(name + HELD_OUT, name)
                     self._wanted.append(name)
                 self._copies[expr] = reference(name + HELD_OUT, self.program.lineage)
+            elif expr.op.name in FILLED and self.copied & set(self.survey.runs(step.born)):
+                axes = axes_of(step.form)
+                shape = tuple(self.lengths.get(self.survey.run(n), int(n)) for n in axes)  # type: ignore[arg-type]
+                self._copies[expr] = call(expr.op, shape)
             else:
                 moved = set(self._copied_operands(expr))
                 new = {

@@ -12,7 +12,7 @@ from slicpy.errors import ModelError
 from slicpy.model.columns import Column, check_indexes
 from slicpy.model.expr import LABELS, Expr
 from slicpy.prediction.columns import read_like, row_count
-from slicpy.prediction.steps import axes_of
+from slicpy.prediction.steps import FILLED, axes_of, operands
 from slicpy.prediction.survey import Run, Survey
 
 
@@ -85,6 +85,9 @@ class Request:
             sizes = n if isinstance(n, tuple | list) else [n]
             for axis, written in zip(axes_of(survey.forms[name]), sizes):
                 found += survey.runs([axis]) if isinstance(written, Expr) else []
+        for expr, step in survey.steps.items():  # as in sl.zeros(m.J)
+            if expr.op.name in FILLED and operands(expr):
+                found += survey.runs(step.born)
         listed = [step.form.attrs[0] for expr, step in survey.steps.items() if expr.op is LABELS]
         closed = {*survey.row_runs, *survey.runs(listed)}
         return [run for run in [*found, *self.renewed] if run not in closed]

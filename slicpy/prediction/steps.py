@@ -15,6 +15,7 @@ from slicpy.passes.labels import Coded, as_column
 from slicpy.passes.lowering import Lowering, SizedLaw
 
 LOOKUPS = ("getitem", "take", "at")
+FILLED = ("zeros", "ones")
 
 
 def operands(expr: Expr) -> list[Expr]:

@@ -1,5 +1,6 @@
 """The same requests, in the other ways that people write them."""
 
+import enum
 import warnings
 
 import numpy as np
@@ -86,3 +87,25 @@ def test_single_values_make_one_new_row():
     drawn = sl.predict(sl.sample(m(ROWS), **QUICK), {"g": 0}, seed=1)["y"]
     assert drawn.shape == (2, 1000, 1)
     assert drawn.mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_zeros_and_ones_that_the_data_size_follow_new_groups_and_rows():
+    with sl.Model() as m:
+        m.a = ~sl.normal(sl.zeros(m.g.max() + 1), 2)
+        m.y = ~sl.normal(m.a[m.g], sl.ones(m.N))
+    model, new = m(ROWS, N=4), {"g": [3], "y": [1.0]}
+    drawn = sl.predict(sl.sample(model, **QUICK), new, seed=1)["y"]
+    assert drawn.std() == pytest.approx(5**0.5, abs=0.15)
+    terms = sl.sample(sl.cv(model, new), **QUICK)["y_held_out_likelihood"]
+    assert terms.shape == (2, 1000, 1)
+    assert np.exp(terms).mean() == pytest.approx(stats.norm(0, 5**0.5).pdf(1), abs=0.015)
+
+
+def test_labels_need_no_order():
+    sides = list(enum.Enum("Side", "left right"))
+    with sl.Model() as m:
+        m.a = ~sl.std_normal(n=sl.levels(m.g))
+        m.y = ~sl.normal(m.a[m.g], 1)
+    fit = sl.sample(m(ROWS | {"g": pd.Categorical.from_codes(ROWS["g"], sides)}), **QUICK)
+    expected = stats.multivariate_normal(cov=1 + np.eye(2)).logpdf(ROWS["y"][:2])
+    assert sl.cv(fit, progress=False).pointwise[sides[0]] == pytest.approx(expected)
