@@ -18,6 +18,7 @@ from slicpy.stan.code import (
     conditional,
     filled,
     infix,
+    listed,
     of_whole,
     open_lengths,
 )
@@ -183,6 +184,8 @@ def _mapped(
     widest = max(operands, key=lambda operand: (operand.ndim, operand.hint != "constant"))
     stem = widest.hint.removesuffix("_term")
     hint = f"{stem}_term" if is_operator else f"{name}_{stem}"
+    if name == "equal" and not operands[1].shape and operands[1].at(()).text.isdigit():
+        hint = f"{stem}_is_{operands[1].at(())}"
     known = all(operand.known for operand in operands)
     return Value(shape, dtype, at, known, cost, hint, origin=(name, tuple(operands)))
 
@@ -206,9 +209,20 @@ def _stable_log(name: str, x: Value) -> tuple[str, Value] | None:
     return (found, operands[0]) if found else None
 
 
+def _exponents(operands: Sequence[Value]) -> list[Value]:
+    """The operands of a `logaddexp`, with those of any that it holds."""
+    nested = [one.origin[1] if one.origin[0] == "logaddexp" else [one] for one in operands]
+    return [term for terms in nested for term in terms]
+
+
 def _on_reals(w: Writer, name: str, stan: str | None, operands: Sequence[Value]) -> Value:
     if stable := _stable_log(name, operands[0]):
         name, stan, operands = stable[0], stable[0], stable[1:]
+    if name == "logaddexp" and len(terms := _exponents(operands)) > 2:
+        # Nested calls have no gradient where both terms of an inner one are minus infinity.
+        return _mapped(
+            w, name, lambda *codes: call("log_sum_exp", listed(codes)), False, terms, float
+        )
     return _mapped(w, name, *_real_form(name, stan, len(operands)), operands, float)
 
 

@@ -50,7 +50,7 @@ def idiomatic(terms: Array, x: Array, support: Support) -> Array:
 def _test_of_support(x: Array, support: Support, test: Array) -> Replacement:
     bounds = {"greater_equal": support.lower, "less_equal": support.upper}
     bound = bounds.get(test.op.name)
-    if bound is None or not is_literal(bound) or not is_literal(test.inputs[1], bound.value):
+    if bound is None or not is_literal(bound) or not is_literal(test.inputs[1], bound.attrs[0]):
         return None
     return (
         (test, literal(True)) if any(test.inputs[0] is one for one in (x, cast(x, float))) else None

@@ -25,8 +25,9 @@ from slicpy.stan.code import Code, conditional
 from slicpy.stan.functions import STAN_CALL, StanFamily, density_function, has_scalar_arguments
 from slicpy.stan.indexing import with_baseline
 from slicpy.stan.matrices import by_event
+from slicpy.stan.movement import pick
 from slicpy.stan.primitives import StandIns, beforehand
-from slicpy.stan.sizes import Shape
+from slicpy.stan.sizes import Shape, Whole
 from slicpy.stan.values import Value, as_integer, as_real, from_one
 from slicpy.stan.writer import Writer
 
@@ -170,6 +171,8 @@ class Laws:
             hint = f"{name}_{parameter.rstrip('_')}" if name else None
             if stores and value.cost and value.shape:
                 value = t.memo[argument] = self.w.store(value, hint)
+            elif hint and value.cost and value.shape:
+                value = replace(value, hint=hint)
             return values.leaf(beforehand(self.w, value, hint=hint))
 
         law = self._law(distribution, values, leaf)
@@ -219,7 +222,10 @@ class Laws:
                 arguments[place] = linked
             elif family.domains[family.link.parameter].upper is not None and _is_stabler(linked):
                 return family.law(*arguments[:place], linked, *arguments[place + 1 :], **options)
-        return self._with_density(family, arguments).law(*arguments, **options)
+        law = self._with_density(family, arguments).law(*arguments, **options)
+        if isinstance(law, Mixture) and isinstance(law.weights, Array):
+            _pick_shares(values, law.weights, law.shares)
+        return law
 
     def _unfolded(self, written: Any, leaf: Leaf, parameter: str) -> Array | None:
         """An argument whose inverse link is open to view, even through a name."""
@@ -260,6 +266,14 @@ class Laws:
         if family.link:
             copied.link = family.link._replace(family=self._copied(family.link.family, suffix))
         return copied
+
+
+def _pick_shares(values: StandIns, weights: Array, shares: Sequence[Array]) -> None:
+    """Left to the general route, these slices would tie the program to the sizes at hand."""
+    whole = values(weights)
+    values.w.sizes.unify(Whole.of(len(shares)), whole.shape[-1])
+    for place, share in enumerate(shares, 1):
+        values.done[share] = pick(whole, whole.ndim - 1, Whole.of(place))
 
 
 def _fits(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:

@@ -193,6 +193,11 @@ def _summary(function: str, keeps_ints: bool = False) -> Rule:
     )
 
 
+def _range(t: Expressions, x: Value, axes: tuple[int, ...]) -> Value:
+    ends = [matrices.reduced(t.w, end, x, axes) for end in ("max", "min")]
+    return elementwise(t.w, ops.subtract, *ends)
+
+
 def _spread(function: str) -> Rule:
     def rule(t: Expressions, a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = 0) -> Any:
         if ddof not in (0, 1):
@@ -324,6 +329,7 @@ RULES: dict[str, Rule] = {
     "sum": _summary("sum", keeps_ints=True),
     "max": _summary("max", keeps_ints=True),
     "min": _summary("min", keeps_ints=True),
+    "ptp": _reduction(_range),
     "prod": _summary("prod"),
     "mean": _summary("mean"),
     "logsumexp": _summary("log_sum_exp"),

@@ -22,7 +22,6 @@ from slicpy.passes.traversal import forward
 from slicpy.stan import generated, masked, parameters, terms
 from slicpy.stan.blocks import Blocks
 from slicpy.stan.code import LARGEST_INT
-from slicpy.stan.functions import STAN_CALL
 from slicpy.stan.inputs import bounds_text
 from slicpy.stan.laws import Written, density_of, leaves
 from slicpy.stan.primitives import beforehand
@@ -115,23 +114,13 @@ class Export(Blocks):
         with self.in_model():
             if name in self.named:
                 terms.add_sum(self.w, self.named[name])
-            elif not self._as_tilde(expression):
+            elif expression.op is LAW_METHODS["logpdf"]:
+                distribution, x = expression.arguments(list(map(self.t, expression.inputs)))[0]
+                written = self.t.laws.written(distribution)
+                if not terms.add_as_tilde(written, self.t.array(x)):
+                    terms.add_sum(self.w, self.t(expression))
+            else:
                 terms.add_sum(self.w, self.t(expression))
-
-    def _as_tilde(self, expression: Expr) -> bool:
-        """Write a factor that is one of Stan's densities, on all reals, as a `~`."""
-        if expression.op is not LAW_METHODS["logpdf"]:
-            return False
-        distribution, x = expression.arguments([self.t(one) for one in expression.inputs])[0]
-        written, x = self.t.laws.written(distribution), self.t.array(x)
-        leaf = written.values.leaf(x)
-        density = written.law.guarded_logpdf(leaf)
-        is_plain = density.op is STAN_CALL and terms.is_tilde(written, None) and written.n is None
-        if x.cost or not is_plain or density.shape + written.law.event_shape != leaf.shape:
-            return False
-        written.fit(x)
-        terms.add_density(written, x, None)
-        return True
 
     def _random(self, site: Site) -> None:
         name = site.name

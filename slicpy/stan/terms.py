@@ -10,23 +10,17 @@ from slicpy.arrays import arithmetic as ops
 from slicpy.arrays.movement import broadcast as broadcast_array
 from slicpy.distributions import Law, Ordered, Plain, Requirement, Truncated
 from slicpy.distributions.catalogue.real import flat
+from slicpy.distributions.supports import Circle
 from slicpy.stan.code import Code, Index, Kind, call, everything, open_axes
 from slicpy.stan.elementwise import elementwise
+from slicpy.stan.functions import STAN_CALL
 from slicpy.stan.idioms import idiomatic
 from slicpy.stan.laws import Density, Written, density_of, unchecked
 from slicpy.stan.movement import broadcast, spread
-from slicpy.stan.sizes import ONE, Shape, product
-from slicpy.stan.values import Value, as_real, literal, of_size
+from slicpy.stan.regressions import as_glm
+from slicpy.stan.sizes import ONE, product
+from slicpy.stan.values import Value, as_real, of_size
 from slicpy.stan.writer import Writer
-
-# Stan's regressions, and which argument holds the linear predictor.
-GLMS = {
-    "normal": ("normal_id_glm", 0),
-    "bernoulli_logit": ("bernoulli_logit_glm", 0),
-    "binomial_logit": ("binomial_logit_glm", 1),
-    "poisson_log": ("poisson_log_glm", 0),
-    "neg_binomial_2_log": ("neg_binomial_2_log_glm", 0),
-}
 
 
 def pointwise(written: Written, x: Value, gaps: Value | None) -> Value:
@@ -84,6 +78,23 @@ def add_density(written: Written, x: Value, gaps: Value | None) -> None:
         add_sum(w, elementwise(w, ops.negative, mass) if count == ONE else term)
 
 
+def add_as_tilde(written: Written, x: Value) -> bool:
+    """Write the factor `distribution.logpdf(x)` as a `~`, if that is the same. Says whether it is.
+
+    Stan rejects reals outside a support, except angles, which it takes in any range.
+    """
+    law, value = written.law, written.values.leaf(x)
+    if x.cost or law.dtype is not float or isinstance(law.support, Circle) or written.n is not None:
+        return False
+    density = law.logpdf(value)
+    is_stans = density.op is STAN_CALL and is_tilde(written, None)
+    if not is_stans or density.shape + law.event_shape != value.shape:
+        return False
+    written.fit(x)
+    add_density(written, x, None)
+    return True
+
+
 def _is_constant(written: Written, law: Truncated) -> bool:
     """Whether the mass between the bounds is the same in every draw."""
     is_known = all(written.values(array).known for array, _ in law.operands())
@@ -94,7 +105,10 @@ def _tilde(w: Writer, density: Density, operands: list[tuple[Value, int]]) -> No
     events = [x.shape[x.ndim - rank :] for x, rank in operands]
     batch = w.sizes.broadcast([x.shape[: x.ndim - rank] for x, rank in operands])
     rank, args = operands[0][1], operands[1:]
-    if line := _as_glm(w, density, [one for one, _ in operands]) or _at_once(w, density, operands):
+    if glm := as_glm(w, density.name, *(one for one, _ in operands)):
+        w.emit([f"{w.whole(operands[0][0])} ~ {glm};"])
+        return
+    if line := _at_once(w, density, operands):
         w.emit([line])
         return
     by_rows = density.is_vectorised and not rank and all(r in (0, a.ndim) for a, r in args)
@@ -140,37 +154,3 @@ def _at_once(w: Writer, density: Density, operands: list[tuple[Value, int]]) -> 
         return Code(value.variable.name, Kind.MATRIX)  # type: ignore[union-attr]
 
     return _sampled(density.name, rows(x), [rows(a) if r == 1 else w.whole(a) for a, r in args])
-
-
-def _summands(value: Value) -> list[Value]:
-    name, operands = value.origin
-    return [part for one in operands for part in _summands(one)] if name == "add" else [value]
-
-
-def _as_glm(w: Writer, density: Density, operands: list[Value]) -> str | None:
-    """Where the predictor is a matrix of data times a vector, plus anything."""
-    y, *args = operands
-    if density.name not in GLMS or y.ndim != 1 or not y.known:
-        return None
-    name, place = GLMS[density.name]
-    parts = _summands(args[place])
-    for part in parts:
-        if part.origin[0] != "matmul" or not _same(w, part.shape, y.shape):
-            continue
-        design, slopes = part.origin[1]
-        if design.known and design.ndim == 2 and slopes.ndim == 1:
-            parts.remove(part)
-            intercept = parts[0] if parts else literal(0.0)
-            for other in parts[1:]:
-                intercept = elementwise(w, ops.add, intercept, other)
-            before, after = (
-                [w.whole(broadcast(w, one, y.shape) if one.shape else one) for one in group]
-                for group in (args[:place], [intercept, *args[place + 1 :]])
-            )
-            arguments = [*before, w.whole(w.store(design)), after[0], w.whole(slopes), *after[1:]]
-            return _sampled(name, w.whole(y), arguments)
-    return None
-
-
-def _same(w: Writer, a: Shape, b: Shape) -> bool:
-    return len(a) == len(b) and all(map(w.sizes.same, a, b))

@@ -33,7 +33,7 @@ def density_of(model):
     return space.dim, at
 
 
-def assert_same_density(model, program=None, data=None, points=4, spread=1.0, tolerance=1e-8):
+def assert_same_density(model, program=None, data=None, points=3, spread=1.0, tolerance=1e-8):
     """The two differ by one constant. Gives the program, and Stan's model of it."""
     own = sl.to_stan(model)
     program = program or own

@@ -64,6 +64,25 @@ def test_a_mixture_along_an_axis_uses_log_sum_exp():
     assert "target += log_sum_exp(" in code and "infinity" not in code
 
 
+def test_two_point_masses_leave_a_gradient():
+    with sl.Model() as m:
+        m.w = ~sl.dirichlet(np.ones(3))
+        m.a = ~sl.exponential(1)
+        m.y = ~sl.mixture(m.w, [0, 1, sl.beta(m.a, 2)])
+    assert check(m(y=[0, 1, 0.3, 0.6])).code == sl.to_stan(m(y=[0.5, 0])).code
+
+
+def test_categories_use_stans_glm_densities():
+    with sl.Model() as m:
+        X = np.column_stack([m.x, m.y])
+        m.b = ~sl.std_normal(n=(2, 4))
+        m.cuts = ~sl.normal(0, 2, n=3, ordered=True)
+        m.dose = ~sl.categorical_logit(m.b[0] + X @ m.b)
+        m.grade = ~sl.ordered_logistic(X @ m.b[:, 0], m.cuts)
+    code = check(m(table(6), grade=table(6).dose)).code
+    assert "~ categorical_logit_glm(" in code and "~ ordered_logistic_glm(" in code
+
+
 def test_a_random_walk_is_one_statement():
     with sl.Model() as m:
         m.z = ~sl.flat(n=m.y.size)
