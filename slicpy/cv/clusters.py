@@ -57,6 +57,7 @@ class Nesting:
     Attributes:
         owners: For each run of groups, the cluster of each.
         own: The runs that the cluster's label picks, or that nest in those by `sl.per_level`.
+        inner: The runs that divide the clusters, as classes do schools, and what those read.
     """
 
     def __init__(self, survey: Survey, by: str | None) -> None:
@@ -83,6 +84,14 @@ class Nesting:
             for run in (one.target, *one.axes)
             if run in nested
         }
+        self.inner = {run for run in nested if self._divides_clusters(run)}
+        self.inner |= {o.target for o in lookups if o.target in nested and self.inner & {*o.axes}}
+
+    def _divides_clusters(self, run: Run) -> bool:
+        owner = self.owners[run]
+        used = owner[owner >= 0]
+        is_finer = len(used) > len(np.unique(used)) > 1
+        return is_finer and not isinstance(run.levels, Contrasts)
 
     def baselines(self) -> np.ndarray:
         """The clusters whose own effect is the baseline's 0. Without them, the model is another."""
@@ -156,11 +165,14 @@ class Nesting:
             raise ModelError(f"The held-out table has no column '{self.by}'. {hint}")
         return Clusters.of(self.by, read(columns[self.by], self.by))
 
-    def renewals(self, held_out: Clusters) -> list[dict[Run, np.ndarray]]:
+    def renewals(self, held_out: Clusters, is_fold: bool) -> list[dict[Run, np.ndarray]]:
         """Ways to say which fitted groups are new to these clusters, the most thorough first.
 
         Beyond the clusters' own, they are the groups that no other cluster informed. Drawing
         those again changes no answer, and it makes the answer far less noisy.
+
+        Inner groups are new too, whatever their labels. But a fold's labels are those of the whole
+        table, in which groups that look nested here may be crossed.
         """
         own = {run: np.ones(run.length, bool) for run in self.own}
         is_alike = kind_of(held_out.labels) == kind_of(self.clusters.labels)
@@ -172,4 +184,6 @@ class Nesting:
             if most <= MOST_PRIVATE or (owner != SHARED).all():
                 private[run] = is_private | (owner == UNUSED)
         private = {run: which for run, which in private.items() if which.any() and run not in own}
-        return [own | private, own] if private else [own]
+        ways = [own | private, own] if private else [own]
+        inner = {run: np.ones(run.length, bool) for run in self.inner - self.own}
+        return [ways[0] | inner, *ways] if inner and not is_fold else ways

@@ -41,10 +41,10 @@ class HeldOut:
         digests: A digest of each outcome's data, by which scores are known to be comparable.
     """
 
-    def __init__(self, nesting: Nesting, columns: Mapping[str, Any]) -> None:
+    def __init__(self, nesting: Nesting, columns: Mapping[str, Any], is_fold: bool = False) -> None:
         self.nesting, self.survey = nesting, nesting.survey
         self.clusters = nesting.clusters_in(columns)
-        *attempts, last = nesting.renewals(self.clusters)
+        *attempts, last = nesting.renewals(self.clusters, is_fold)
         for renewed in attempts:
             try:
                 self._carry(columns, renewed)

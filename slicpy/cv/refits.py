@@ -68,7 +68,8 @@ class Refit:
         program = on_rows(whole.survey, rows_of(columns, ~is_held_out), int((~is_held_out).sum()))
         fit_seed, score_seed = seed.spawn(2)
         try:
-            held_out = HeldOut(Nesting(survey_of(program), self.by), rows_of(columns, is_held_out))
+            nesting = Nesting(survey_of(program), self.by)
+            held_out = HeldOut(nesting, rows_of(columns, is_held_out), is_fold=True)
             starts = [
                 _carried(start, whole.survey.resolved, resolve(program), ~is_held_out)
                 for start in self.starts

@@ -109,3 +109,30 @@ def test_labels_need_no_order():
     fit = sl.sample(m(ROWS | {"g": pd.Categorical.from_codes(ROWS["g"], sides)}), **QUICK)
     expected = stats.multivariate_normal(cov=1 + np.eye(2)).logpdf(ROWS["y"][:2])
     assert sl.cv(fit, progress=False).pointwise[sides[0]] == pytest.approx(expected)
+
+
+def schools(rooms):
+    with sl.Model() as m:
+        m.a = ~sl.std_normal(n=sl.levels(m.school))
+        m.b = ~sl.std_normal(n=sl.levels(m.room))
+        m.y = ~sl.normal(m.a[m.school] + m.b[m.room], 1)
+    return m(school=np.arange(len(rooms)) // 2, room=rooms, y=np.full(len(rooms), 3.0))
+
+
+@pytest.mark.parametrize("school", [0, 1, 9])
+def test_a_held_out_school_has_new_rooms_whatever_the_labels(school):
+    model, held_out = schools([0, 1, 2, 3]), {"school": [school], "room": [0], "y": [3.0]}
+    score = sl.cv(sl.sample(model, **QUICK, draws=100), held_out, by="school")
+    assert score.elpd == pytest.approx(stats.norm(0, 3**0.5).logpdf(3))
+    assert score.redrawn == ["a", "b"]
+    assert "b_held_out" in sl.activity(sl.cv(model, held_out, by="school"))
+
+
+def test_a_crossed_factor_is_kept_where_a_fold_makes_it_look_nested():
+    rooms, school = np.array([0, 1, 2, 3, 0, 2]), np.arange(6) // 2
+    score = sl.cv(sl.sample(schools(rooms), **QUICK), by="school", exact=True, progress=False)
+    covariance = np.eye(6) + (rooms[:, None] == rooms) + (school[:, None] == school)
+    whole, rest = (
+        stats.multivariate_normal(cov=covariance[:n, :n]).logpdf([3] * n) for n in (6, 4)
+    )
+    assert score.pointwise[2] == pytest.approx(whole - rest, abs=0.1)
