@@ -1,8 +1,9 @@
 """Export of a model as a Stan program.
 
 `statements` walks the model and fills the blocks. `expressions` turns each expression into a
-`Value`, by one of the `rules` or else through the array graph's `primitives`. `laws`, `terms` and
-`draws` do the same for distributions, and `layout` joins and names it all.
+`Value`, by one of the `rules` or else through the array graph's `primitives`. `laws` does the
+same for distributions, `terms` writes their densities and `draws` their draws. `layout` joins and
+names it all.
 """
 
 from __future__ import annotations

@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import replace
 from typing import Any
 
-from slicpy.arrays import Array, substitute
+from slicpy.arrays import Array
 from slicpy.arrays.array import is_literal
-from slicpy.distributions import Requirement
-from slicpy.distributions.proofs import is_true
 from slicpy.distributions.supports import Circle
 from slicpy.errors import blame
 from slicpy.model.expr import LAW_METHODS, Expr
 from slicpy.model.program import Program, Statement
 from slicpy.passes.activity import Activity
-from slicpy.passes.density import as_written
 from slicpy.passes.labels import Coded
 from slicpy.passes.sites import Site
 from slicpy.passes.traversal import forward
 from slicpy.stan import generated, masked, parameters, terms
+from slicpy.stan.barriers import Barriers
 from slicpy.stan.blocks import Blocks
 from slicpy.stan.code import LARGEST_INT
 from slicpy.stan.inputs import bounds_text
-from slicpy.stan.laws import Written, density_of, leaves
+from slicpy.stan.laws import Written, leaves
 from slicpy.stan.primitives import beforehand
 from slicpy.stan.sizes import Whole
 from slicpy.stan.values import Value, as_integer, as_real, from_zero
@@ -32,6 +29,7 @@ from slicpy.stan.values import Value, as_integer, as_real, from_zero
 class Export(Blocks):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
+        self._barriers = Barriers(self.resolved)
         self._mentioned = {name for one in program.statements.values() for name in one.mentions}
         for name, statement in self.program.statements.items():
             if statement.needs_data:
@@ -142,35 +140,8 @@ class Export(Blocks):
             if not terms.is_tilde(written, gaps):
                 written = self.written(site, stores=True)
             written.fit(x)
-            terms.add_barriers(written, self._conditions(site, written, x))
+            self._barriers.add(site, written, x, self.gaps[name].elements if is_drawn else None)
             terms.add_density(written, x, gaps)
-
-    def _conditions(self, site: Site, written: Written, x: Value) -> list[Requirement]:
-        """What must hold of the arguments and of a given value, but for what always does."""
-        law, values = written.law, written.values
-        if density_of(law):
-            return []
-        found, real = law.requirements(), site.law.requirements()
-        if site.given is not None:
-            own = law.support.requirements(values.leaf(x))
-            if site.missing is not None and not site.is_parameter and not law.event_shape:
-                gaps = values.leaf(self.gaps[site.name].elements)
-                own = [one._replace(holds=one.holds | gaps) for one in own]
-            found, real = found + own, real + site.value_requirements()
-        real = [one for one in real if not one.holds.known and one.holds not in self._declared]
-        proved = substitute([one.holds for one in real], self._constrained if real else {})
-        open_subjects = {one.subject for one, holds in zip(real, proved) if not is_true(holds)}
-        return [one for one in found if one.subject in open_subjects]
-
-    @functools.cached_property
-    def _declared(self) -> set[Array]:
-        """The conditions that the types of the parameters see to."""
-        sites = [s for s in self.resolved.sites.values() if s.is_parameter and s.given is None]
-        return {one.holds for site in sites for one in site.law.support.requirements(site.value)}
-
-    @functools.cached_property
-    def _constrained(self) -> dict[Array, Array]:
-        return as_written(self.resolved).values
 
     def _observed(self, site: Site, given: Array) -> Value:
         """The value of an observed or pinned `~`, as its distribution counts."""

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from slicpy.arrays import arithmetic as ops
 from slicpy.arrays.movement import broadcast as broadcast_array
-from slicpy.distributions import Law, Ordered, Plain, Requirement, Truncated
+from slicpy.distributions import Law, Ordered, Plain, Truncated
 from slicpy.distributions.catalogue.real import flat
 from slicpy.distributions.supports import Circle
 from slicpy.stan.code import Code, Index, Kind, call, everything, open_axes
 from slicpy.stan.elementwise import elementwise
 from slicpy.stan.functions import STAN_CALL
 from slicpy.stan.idioms import idiomatic
-from slicpy.stan.laws import Density, Written, density_of, unchecked
+from slicpy.stan.laws import Density, Written, density_of
 from slicpy.stan.movement import broadcast, spread
 from slicpy.stan.regressions import as_glm
 from slicpy.stan.sizes import ONE, product
@@ -39,12 +37,6 @@ def add_sum(w: Writer, terms: Value) -> None:
         return f"target += {code if code.is_scalar else call('sum', code)};"
 
     w.emit(w.each(terms.shape, statement))
-
-
-def add_barriers(written: Written, conditions: Sequence[Requirement]) -> None:
-    found = unchecked(written.law, written.values, conditions)
-    for holds in dict.fromkeys(condition.holds for condition in found):
-        add_sum(written.values.w, written.values(ops.where(holds, 0.0, -np.inf)))
 
 
 def _unwrapped(law: Law) -> tuple[Law, Law]:
