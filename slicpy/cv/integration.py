@@ -183,7 +183,8 @@ class Integral:
             # Each draw starts from its prior, from three times as far out, and nearer to its data.
             probes = [prior, 3 * prior - 2 * np.median(prior, axis=0), own, 2 * own - prior]
             tiled = [np.concatenate([value] * len(probes)) for value in shared]
-            self._starts = with_other_modes(integrand, tiled, *self._starts, np.concatenate(probes))
+            [main] = self._starts
+            self._starts = with_other_modes(integrand, tiled, main, np.concatenate(probes))
         # From here on, every draw starts where the others will.
         normals = self._normals(shared, len(own))
         self.order = self._settled_order(shared, normals)
