@@ -78,6 +78,8 @@ class Conjugate:
 
 def log_determinant(matrices: np.ndarray) -> float:
     """Summed over a stack."""
+    if matrices.shape[-1] == 1:
+        return float(np.log(matrices).sum())
     signs, logs = np.linalg.slogdet(matrices)
     return float(np.sum(logs)) if np.all(signs > 0) else math.nan
 

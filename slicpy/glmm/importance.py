@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +25,9 @@ _CLOSE_FIT = 0.8  # The effective fraction of draws from a proposal that needs n
 _LONG_TAILED = 0.3  # A skewness. The log of an SD that may be zero has a tail of many SDs.
 _TAIL_REACH = 4
 _BLUR = 0.1
+_COSTLY_PASS = 50_000  # rows times nodes
+_POINTS_TO_CALIBRATE = 128
+_LARGEST_RESIDUAL = 0.02  # Of the log posterior. It can move a mean by at most as many SDs.
 
 
 @dataclass(frozen=True)
@@ -108,11 +113,11 @@ def importance_sample(
     for number, count in enumerate(_ROUND_SIZES):
         counts += [count // len(fresh)] * len(fresh)
         drawn = np.vstack([proposal.draw(counts[-1], rng) for proposal in fresh])
+        if number == 0:
+            log_posterior = _cheapest_density(marginal, mode, drawn[:_POINTS_TO_CALIBRATE])
         for part in np.split(drawn, count // _POINTS_A_REPORT):
             report(f"importance sampling, round {number + 1}")
-            log_posteriors = np.append(
-                log_posteriors, marginal.values(part, mode.order, mode.modes)
-            )
+            log_posteriors = np.append(log_posteriors, log_posterior(part))
         thetas = np.vstack([thetas, drawn])
         densities = [proposal.log_density(thetas) for proposal in proposals]
         mixture = logsumexp(densities, axis=0, b=np.array(counts)[:, None])
@@ -122,6 +127,53 @@ def importance_sample(
         fresh = _matched(sample, mode.root @ mode.root.T)
         proposals = proposals + fresh
     return sample
+
+
+def _cheapest_density(
+    marginal: Marginal, mode: Point, trials: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    """The log posterior, by a coarser rule if a regression takes that rule's error out."""
+    design = marginal.clusters.design
+    by_fine_rule = functools.partial(marginal.values, order=mode.order, modes=mode.modes)
+    orders = [n for n in (3, 4, 5, 7, 10) if (mode.order / n) ** len(design.varying) > 3]
+    is_costly = len(design.group) * mode.order ** len(design.varying) > _COSTLY_PASS
+    if design.likelihood.is_quadratic or not is_costly or not orders:
+        return by_fine_rule
+
+    def features(thetas: np.ndarray) -> np.ndarray:
+        """The error depends mostly on D, and is zero where D is."""
+        betas, factors, auxiliaries = design.split(marginal.prior.evaluate(thetas)[1])
+        a, b = np.tril_indices(len(design.varying))
+        spreads = (factors @ factors.mT)[:, a, b]
+        a, b = np.tril_indices(len(a))
+        products = spreads[:, a] * spreads[:, b]
+        return np.hstack([np.ones((len(thetas), 1)), betas, spreads, products, 1 / auxiliaries])
+
+    regressors = features(trials)
+    spare = len(trials) - regressors.shape[1]
+    if spare < len(trials) / 2:
+        return by_fine_rule
+    exact = by_fine_rule(trials)
+    projection = np.linalg.pinv(regressors)
+    for order in orders:
+        errors = exact - marginal.values(trials, order, mode.modes)
+        residuals = errors - regressors @ (projection @ errors)
+        if residuals @ residuals < spare * _LARGEST_RESIDUAL**2:
+            break
+    else:
+        return by_fine_rule
+
+    def by_either_rule(thetas: np.ndarray) -> np.ndarray:
+        """The regression is not trusted beyond its trials, where the leverage passes 1."""
+        shares = features(thetas) @ projection
+        values, is_near = shares @ errors, (shares**2).sum(axis=1) < 1
+        if is_near.any():
+            values[is_near] += marginal.values(thetas[is_near], order, mode.modes)
+        if not is_near.all():
+            values[~is_near] = by_fine_rule(thetas[~is_near])
+        return values
+
+    return by_either_rule
 
 
 def _matched(sample: WeightedSample, fallback: np.ndarray) -> list[_StudentT]:

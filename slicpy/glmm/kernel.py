@@ -99,12 +99,12 @@ class Kernel:
     def add_to(self, pointer: Value, index: Value | int, value: Value) -> None:
         self.write(pointer, index, self.read(pointer, index) + value)
 
-    def bind(self, **arguments: np.ndarray | int) -> Callable[[], None]:
+    def bind(self, **arguments: np.ndarray | int) -> Callable[..., None]:
         """A call that is cheap to repeat. It keeps the arrays alive, and sees changes to them."""
         given = [arguments[name] for name in self._machine_code.arguments]
         words = [a.ctypes.data if isinstance(a, np.ndarray) else a for a in given]
         table = (ctypes.c_int64 * len(words))(*words)
-        return lambda alive=given: self._machine_code.run(table)  # type: ignore[misc]
+        return lambda alive=given: self._machine_code.run(table)
 
     def __call__(self, **arguments: np.ndarray | int) -> None:
         self.bind(**arguments)()

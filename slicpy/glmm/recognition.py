@@ -187,7 +187,7 @@ class _Recogniser:
         conditions = [
             barrier
             for barrier in barriers(resolved)
-            if barrier.size <= MOST_FIXED_EFFECTS
+            if barrier.size <= _LARGEST_PRIOR_TERM
             and not any(leaf in local for leaf in variables_in([barrier]))
         ]
         return rest, conditions

@@ -2,11 +2,16 @@
 
 import numpy as np
 import pytest
-from glmm.examples import assert_agree, intercepts, nuts, simulate, svi
+from glmm.examples import assert_agree, intercepts, nuts, simulate, slopes, svi
 from scipy import stats
 
 import slicpy as sl
-from slicpy.glmm import kernel
+from slicpy.glmm import correction, importance, kernel
+from slicpy.glmm.clusters import Clusters
+from slicpy.glmm.design import Membership
+from slicpy.glmm.marginal import Marginal
+from slicpy.glmm.recognition import recognise
+from slicpy.language.model import program_of
 
 COUNTS = simulate("poisson_log", 200, 5)
 
@@ -110,3 +115,17 @@ def test_kept_kernels_are_not_written_again(monkeypatch, tmp_path):
     monkeypatch.setattr(kernel, "_loaded", {})
     monkeypatch.delattr(kernel.Kernel, "_compile")
     np.testing.assert_array_equal(svi(intercepts("poisson_log")(COUNTS))["sd"], first["sd"])
+
+
+def test_a_coarser_rule_for_importance_sampling_keeps_the_density():
+    model = slopes("bernoulli_logit")(simulate("bernoulli_logit", 300, 8, slope_sd=0.5))
+    glmm = recognise(program_of(model))
+    design = glmm.design
+    marginal = Marginal(Clusters(design, Membership(design.group, design.clusters)), glmm.prior)
+    mode = correction._find_mode(marginal, np.zeros(5), lambda stage: None)
+    thetas = mode.theta + np.random.default_rng(0).standard_t(7, (256, 5)) @ mode.root.T
+    thetas[-1] = mode.theta + 15 * mode.sds
+    density = importance._cheapest_density(marginal, mode, thetas[:128])
+    errors = density(thetas[128:]) - marginal.values(thetas[128:], mode.order, mode.modes)
+    assert 0 < errors.std() < 0.03
+    assert errors[-1] == 0
