@@ -16,7 +16,11 @@ _MARGINALS_AT_ONCE = 1 << 22
 
 
 class NotApproximated(Exception):
-    """The argument says what went wrong."""
+    """Says what went wrong, and in which element of theta if that is known."""
+
+    def __init__(self, reason: str, element: int | None = None) -> None:
+        super().__init__(reason)
+        self.element = element
 
 
 @dataclass(frozen=True)

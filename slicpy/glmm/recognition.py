@@ -253,7 +253,7 @@ class _Recogniser:
         # The zeros of a Cholesky factor show only in its values. A hinge is zero only in places.
         scales = substitute([scale for _, scale in pieces], space.values)
         points = np.random.default_rng(0).normal(size=(32, space.dim))
-        points *= np.geomspace(0.1, 1e6, 32)[:, None]
+        points *= np.geomspace(0.1, 50, 32)[:, None]
         values = evaluate_draws(scales, {space.position: points})
         is_zero = [not (np.abs(value) > 0).any() and (value == 0).any() for value in values]
         return {key: column for (key, column), zero in zip(pieces.items(), is_zero) if not zero}

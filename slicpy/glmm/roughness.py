@@ -44,9 +44,8 @@ def _error(prior: GraphPrior, mode: Point, elements: np.ndarray) -> float:
     below, curvature, above = (before - 2 * at + after) / _STEP**2
     quadratic = at[1] + t * (after[1] - before[1]) / (2 * _STEP) + curvature * t**2 / 2
     profile = np.nan_to_num(values[:, len(_STENCILS) :] - quadratic - t**2 / 2, nan=-np.inf)
-    is_straight = ~mode.bends[elements]
-    if _has_second_peak(t[is_straight], profile[is_straight]):
-        raise NotApproximated("a prior of the fixed effects gives the posterior a second peak")
+    for element in elements[_has_second_peak(t, profile) & ~mode.bends[elements]]:
+        raise NotApproximated("this prior gives the posterior a second peak", int(element))
 
     higher = t**2 * (2 * (above - below) * t + (above + below - 2 * curvature) * t**2) / 24
     # A polynomial says nothing of the far tails, where it may grow without bound.
@@ -62,12 +61,10 @@ def _masses(t: np.ndarray, log_densities: np.ndarray) -> np.ndarray:
     return masses / masses.sum(axis=1, keepdims=True)
 
 
-def _has_second_peak(t: np.ndarray, profile: np.ndarray) -> bool:
-    """Whether a valley, under half as high as both sides, has some mass on each."""
+def _has_second_peak(t: np.ndarray, profile: np.ndarray) -> np.ndarray:
+    """For each row, whether a valley, under half as high as both sides, has some mass on each."""
     from_left = np.maximum.accumulate(profile, axis=1)
     from_right = np.maximum.accumulate(profile[:, ::-1], axis=1)[:, ::-1]
     is_valley = profile < np.minimum(from_left, from_right) - np.log(2)
-    if not is_valley.any():
-        return False
-    to_the_left = _masses(t, profile).cumsum(axis=1)[is_valley]
-    return bool((np.minimum(to_the_left, 1 - to_the_left) > _LEAST_PEAK).any())
+    to_the_left = _masses(t, profile).cumsum(axis=1)
+    return np.any(is_valley & (np.minimum(to_the_left, 1 - to_the_left) > _LEAST_PEAK), axis=1)

@@ -78,7 +78,9 @@ class SVI:
         except (NotApproximated, np.linalg.LinAlgError) as failure:
             is_worded = isinstance(failure, NotApproximated)
             reason = failure if is_worded else "a covariance matrix became singular"
-            site = glmm.outcome.site
+            element, places = getattr(failure, "element", None), glmm.space.places
+            blamed = (site for site in glmm.space.sites if element in places[site.name])
+            site = next(blamed, glmm.outcome.site)
             message = f"sl.SVI() failed: {reason}. Use sl.NUTS(), or firmer priors."
             raise ModelError(message, site.name, site.statement.position) from None
         if not info.get("converged", True):

@@ -59,7 +59,7 @@ def test_a_wall_beside_the_mode(slope):
 
 def test_a_second_peak_is_refused(slope):
     spike = sl.normal(slope.mean() - 3 * slope.std(), slope.std() / 5)
-    with pytest.raises(sl.ModelError, match=r"second peak\. Use sl\.NUTS"):
+    with pytest.raises(sl.ModelError, match=r"In 'b'.*second peak\. Use sl\.NUTS"):
         svi(with_slope_prior(sl.mixture([0.5, 0.5], [spike, sl.normal(0, 3)])))
 
 
