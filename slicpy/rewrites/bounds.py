@@ -21,12 +21,14 @@ def narrowed(resolved: Resolved) -> dict[str, Site]:
     changed = {}
     for observed in resolved.sites.values():
         support = observed.law.support
-        if not observed.value.known or not observed.value.size or support.rank:
+        if observed.given is None or not observed.value.size or support.rank:
             continue
         for bound, is_upper in ((support.lower, False), (support.upper, True)):
             leaf = None if bound is None else _moved_variable(bound)
             if bound is not None and leaf in sites and sites[leaf].given is None:
-                limit = _limit(leaf, bound, observed.value, is_upper)
+                limit = _limit(leaf, bound, observed, is_upper)
+                if _leaves_no_room(sites[leaf], limit, is_upper):
+                    continue  # The wall's own error names the data.
                 law = copy.copy(sites[leaf].law)
                 law.support = law.support.within(*((limit, None) if is_upper else (None, limit)))  # type: ignore[attr-defined]
                 changed[sites[leaf].name] = sites[leaf] = replace(sites[leaf], law=law)
@@ -41,11 +43,21 @@ def _moved_variable(bound: Array) -> Array | None:
     return leaves[0] if is_moved and len(leaves) == 1 else None
 
 
-def _limit(leaf: Array, bound: Array, values: Array, is_upper: bool) -> Array:
-    """For each element of `leaf`, the most extreme of the values that it bounds."""
+def _leaves_no_room(site: Site, limit: Array, is_upper: bool) -> bool:
+    far = site.law.support.upper if is_upper else site.law.support.lower
+    if far is None or not far.known:
+        return False
+    return bool(np.any(limit.value >= far.value if is_upper else limit.value <= far.value))
+
+
+def _limit(leaf: Array, bound: Array, observed: Site, is_upper: bool) -> Array:
+    """For each element of `leaf`, the most extreme of the observed values that it bounds."""
+    assert observed.given is not None
+    values = np.broadcast_to(observed.given.value, observed.shape)
+    seen = np.ones(values.shape, bool) if observed.gaps is None else ~observed.gaps
     places = {leaf: np.arange(leaf.size).reshape(leaf.shape)}
-    [picked] = evaluate([broadcast(bound, values.shape)], places)
+    [picked] = evaluate([broadcast(bound, observed.shape)], places)
     limit = np.full(leaf.size, -np.inf if is_upper else np.inf)
     extreme = np.maximum if is_upper else np.minimum
-    extreme.at(limit, picked.astype(int).ravel(), values.value.ravel())
+    extreme.at(limit, picked.astype(int)[seen], values[seen])
     return data(limit.reshape(leaf.shape), shape=leaf.shape)

@@ -135,6 +135,17 @@ def test_a_bound_of_observed_values_meets_no_wall():
     assert fit.divergences == 0
 
 
+def test_a_bound_of_masked_values_meets_no_wall_and_impossible_ones_are_named():
+    with sl.Model() as m:
+        m.top = ~sl.pareto(1, 2)
+        m.y = ~sl.uniform(0, m.top)
+    fit = sl.sample(m(y=np.ma.array([2.0, 100.0], mask=[0, 1])), draws=3000, seed=1, progress=False)
+    assert np.median(fit["top"]) == pytest.approx(stats.pareto.median(3, scale=2), rel=0.015)
+    assert fit.divergences == 0
+    with pytest.raises(sl.ModelError, match="its upper bound, 'top'"):
+        sl.sample(m(top=~sl.uniform(0, 1), y=[0.5, 2.0]), seed=1, progress=False)
+
+
 def test_unknown_rewrites_are_refused():
     with pytest.raises(ValueError, match="collapse"):
         sl.NUTS(rewrites=["colapse"])
