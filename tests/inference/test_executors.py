@@ -94,7 +94,7 @@ def when(monkeypatch):
 
         def watched(futures, counts, *rest):
             ended = threading.Event()
-            threading.Thread(target=watch, args=(counts, ended)).start()
+            threading.Thread(target=watch, args=(counts, ended), daemon=True).start()
             try:
                 follow(futures, counts, *rest)
             finally:
