@@ -24,6 +24,7 @@ _GOOD_SIZE, _LEAST_SIZE = 2000, 200
 _CLOSE_FIT = 0.8  # The effective fraction of draws from a proposal that needs no adapting.
 _LONG_TAILED = 0.3  # A skewness. The log of an SD that may be zero has a tail of many SDs.
 _TAIL_REACH = 4
+_MOST_SHELVES, _SHELF_REACH = 4, 12
 _BLUR = 0.1
 _COSTLY_PASS = 50_000  # rows times nodes
 _POINTS_TO_CALIBRATE = 128
@@ -104,10 +105,15 @@ class _StudentT(NamedTuple):
 
 
 def importance_sample(
-    marginal: Marginal, mode: Point, centre: np.ndarray, rng: np.random.Generator, report: Report
+    marginal: Marginal,
+    mode: Point,
+    centre: np.ndarray,
+    shelves: np.ndarray,
+    rng: np.random.Generator,
+    report: Report,
 ) -> WeightedSample:
     """Each round adds proposals matched to the sample so far. All count as one mixture."""
-    proposals = fresh = [_StudentT(centre, mode.root)]
+    proposals = fresh = _first_proposals(_StudentT(centre, mode.root), shelves)
     counts: list[int] = []
     thetas, log_posteriors = np.empty((0, len(centre))), np.empty(0)
     for number, count in enumerate(_ROUND_SIZES):
@@ -127,6 +133,20 @@ def importance_sample(
         fresh = _matched(sample, mode.root @ mode.root.T)
         proposals = proposals + fresh
     return sample
+
+
+def _first_proposals(central: _StudentT, shelves: np.ndarray) -> list[_StudentT]:
+    """With shelves, half are far wider along one of them each."""
+    if not len(shelves):
+        return [central]
+    if len(shelves) > _MOST_SHELVES:
+        raise NotApproximated("this prior has a peak far narrower than its tails", int(shelves[0]))
+    wide = []
+    for element in np.resize(shelves, _MOST_SHELVES):
+        axis = central.root[element] / np.linalg.norm(central.root[element])
+        root = central.root + _SHELF_REACH * np.outer(central.root @ axis, axis)
+        wide.append(_StudentT(central.centre, root))
+    return [central] * _MOST_SHELVES + wide
 
 
 def _cheapest_density(

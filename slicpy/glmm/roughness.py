@@ -6,6 +6,8 @@ traced along each global parameter's line of regression, in units of its posteri
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from slicpy.glmm.graphs import GraphPrior
@@ -19,19 +21,28 @@ _STEP = 0.01
 _STENCILS = np.add.outer([-1, 0, 1], [-_STEP, 0, _STEP]).ravel()
 _LARGEST_ERROR = 0.04  # Of the mean in SDs, or of the SD as a fraction.
 _LEAST_PEAK = 0.02  # of the mass
+_SHELF_DEPTH = 14  # A normal log density falls by 24.5 within the reach.
 _NUMBERS_AT_ONCE = 1 << 20
 
 
-def is_prior_smooth(prior: GraphPrior, mode: Point) -> bool:
-    """Whether its curvatures at the mode and one SD either side say all that matters of it."""
+class Roughness(NamedTuple):
+    is_smooth: bool
+    """Whether the curvatures at the mode and one SD either side say all that matters."""
+    shelves: np.ndarray
+    """Elements whose density levels off far from the mode, as from a spike onto its slab."""
+
+
+def measure_roughness(prior: GraphPrior, mode: Point) -> Roughness:
     size = len(mode.theta)
     parts = -(-(size**2) * (len(_EVEN) + len(_AROUND_ZERO)) // _NUMBERS_AT_ONCE)
-    errors = [_error(prior, mode, part) for part in np.array_split(np.arange(size), parts)]
-    return bool(np.max(errors) < _LARGEST_ERROR)
+    traces = [_trace(prior, mode, part) for part in np.array_split(np.arange(size), parts)]
+    errors, has_shelf = map(np.concatenate, zip(*traces))
+    is_smooth = errors.max() < _LARGEST_ERROR and not has_shelf.any()
+    return Roughness(bool(is_smooth), np.flatnonzero(has_shelf))
 
 
-def _error(prior: GraphPrior, mode: Point, elements: np.ndarray) -> float:
-    """The most that the rest of the prior changes a mean or an SD of these elements."""
+def _trace(prior: GraphPrior, mode: Point, elements: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each, how much the rest of the prior changes its mean or SD, and if it has a shelf."""
     sds = mode.sds[elements, None]
     lines = mode.root[elements] @ mode.root.T / sds
     near_zero = (_AROUND_ZERO - mode.theta[elements, None] / sds).clip(-_REACH, _REACH)
@@ -52,7 +63,8 @@ def _error(prior: GraphPrior, mode: Point, elements: np.ndarray) -> float:
     masses = _masses(t, profile - higher.clip(-1, 1))
     means = (masses * t).sum(axis=1)
     spreads = np.sqrt((masses * t**2).sum(axis=1) - means**2)
-    return float(np.abs([means, spreads - 1]).max())
+    has_shelf = (profile[:, [0, -1]].max(axis=1) > -_SHELF_DEPTH) & ~mode.bends[elements]
+    return np.abs([means, spreads - 1]).max(axis=0), has_shelf
 
 
 def _masses(t: np.ndarray, log_densities: np.ndarray) -> np.ndarray:

@@ -57,6 +57,14 @@ def test_a_wall_beside_the_mode(slope):
     assert fit["b"].min() >= wall
 
 
+def test_the_slab_around_a_spike_is_found(slope):
+    spike, slab = (slope.mean(), slope.std() / 10), (slope.mean(), 40 * slope.std())
+    fit = svi(
+        with_slope_prior(sl.mixture([0.5, 0.5], [sl.normal(*spike), sl.normal(*slab)])), 10_000
+    )
+    assert_follows(fit["b"], slope, lambda b: stats.norm.pdf(b, *spike) + stats.norm.pdf(b, *slab))
+
+
 def test_a_second_peak_is_refused(slope):
     spike = sl.normal(slope.mean() - 3 * slope.std(), slope.std() / 5)
     with pytest.raises(sl.ModelError, match=r"In 'b'.*second peak\. Use sl\.NUTS"):
