@@ -9,7 +9,7 @@ import numpy as np
 
 from slicpy.glmm import rule
 from slicpy.glmm.importance import importance_sample
-from slicpy.glmm.marginal import Marginal, NotApproximated, Point
+from slicpy.glmm.marginal import WIDE, Marginal, NotApproximated, Point
 from slicpy.glmm.roughness import measure_roughness
 from slicpy.glmm.schedule import Report
 from slicpy.glmm.skew import change_of_curvature, is_nearly_quadratic, measure_skew
@@ -36,19 +36,23 @@ def correct(
 ) -> Correction:
     mode = _find_mode(marginal, start, report)
     normals = rng.standard_normal((draws, len(start)))
-    centre, shelves = mode.theta, np.empty(0, int)
+    centre, root, shelves = mode.theta, mode.root, np.empty(0, int)
     if mode.is_concave and mode.distance < 1:
         centre = centre + mode.step
         reference = _cheaper(marginal, mode)
         is_smooth, shelves = measure_roughness(marginal.prior, mode)
         if is_smooth and is_nearly_quadratic(marginal, reference, report):
             return Correction(centre + normals @ mode.root.T, mode, "laplace")
-        skew = measure_skew(marginal, reference, normals, report)
+        skew = measure_skew(marginal, reference, normals, rng, report)
         if is_smooth and skew and skew.is_mild(mode):
             return Correction(centre + skew.applied_to(normals) @ mode.root.T, mode, "skew")
-        if skew and np.linalg.norm(skew.shift) < 2:
+        if skew and len(start) > WIDE and skew.is_proper:
+            # Small errors along each of many axes would add up to very uneven weights.
             centre = centre + mode.root @ skew.shift
-    sample = importance_sample(marginal, mode, centre, shelves, rng, report)
+            root = mode.root @ np.linalg.cholesky(np.eye(len(start)) + skew.widening)
+        elif skew and np.linalg.norm(skew.shift) < 2:
+            centre = centre + mode.root @ skew.shift
+    sample = importance_sample(marginal, mode, centre, root, shelves, rng, report)
     if not sample.is_reliable:
         raise NotApproximated(
             "the posterior is too far from normal for importance sampling "

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import chdtri, logsumexp, ndtri
 
 from slicpy.glmm.graphs import GraphPrior
-from slicpy.glmm.marginal import Marginal, NotApproximated, Point
+from slicpy.glmm.marginal import WIDE, Marginal, NotApproximated, Point
 from slicpy.glmm.schedule import Report
 from slicpy.inference import pareto
 
@@ -83,11 +83,17 @@ class _StudentT(NamedTuple):
     centre: np.ndarray
     root: np.ndarray
 
+    @property
+    def degrees(self) -> int:
+        """A t stretches all axes at once, so with many a heavy tail only wastes its draws."""
+        return len(self.centre) if len(self.centre) > WIDE else _DEGREES
+
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         from scipy.stats import qmc
 
         uniforms = qmc.Sobol(len(self.centre) + 1, seed=rng).random(count).clip(1e-10, 1 - 1e-10)
-        standard = ndtri(uniforms[:, 1:]) * np.sqrt(_DEGREES / chdtri(_DEGREES, uniforms[:, :1]))
+        stretches = np.sqrt(self.degrees / chdtri(self.degrees, uniforms[:, :1]))
+        standard = ndtri(uniforms[:, 1:]) * stretches
         return self.centre + standard @ self.root.T
 
     def stretched(self, element: int, reach: float) -> _StudentT:
@@ -100,7 +106,7 @@ class _StudentT(NamedTuple):
     def log_density(self, points: np.ndarray) -> np.ndarray:
         """Up to a constant that all of one dimension share."""
         distances = (((points - self.centre) @ np.linalg.inv(self.root).T) ** 2).sum(axis=1)
-        kernel = -(_DEGREES + len(self.centre)) / 2 * np.log1p(distances / _DEGREES)
+        kernel = -(self.degrees + len(self.centre)) / 2 * np.log1p(distances / self.degrees)
         return kernel - np.linalg.slogdet(self.root)[1]
 
 
@@ -108,12 +114,13 @@ def importance_sample(
     marginal: Marginal,
     mode: Point,
     centre: np.ndarray,
+    root: np.ndarray,
     shelves: np.ndarray,
     rng: np.random.Generator,
     report: Report,
 ) -> WeightedSample:
     """Each round adds proposals matched to the sample so far. All count as one mixture."""
-    proposals = fresh = _first_proposals(_StudentT(centre, mode.root), shelves)
+    proposals = fresh = _first_proposals(_StudentT(centre, root), shelves)
     counts: list[int] = []
     thetas, log_posteriors = np.empty((0, len(centre))), np.empty(0)
     for number, count in enumerate(_ROUND_SIZES):
@@ -130,7 +137,7 @@ def importance_sample(
         sample = _smoothed(thetas, log_posteriors - mixture)
         if sample.is_good:
             break
-        fresh = _matched(sample, mode.root @ mode.root.T)
+        fresh = _matched(sample, root @ root.T)
         proposals = proposals + fresh
     return sample
 

@@ -11,6 +11,8 @@ from slicpy.glmm.clusters import Clusters
 from slicpy.glmm.conjugate import Conjugate
 from slicpy.glmm.graphs import GraphPrior
 
+WIDE = 60
+"""More global parameters than this call for methods that suit many dimensions."""
 _DIFFERENCE = 1e-5
 _MARGINALS_AT_ONCE = 1 << 22
 
