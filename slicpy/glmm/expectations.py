@@ -14,7 +14,10 @@ from slicpy.native.builder import LANES
 
 
 class Batch:
-    """The rows of some clusters, cluster by cluster. None of the clusters is empty."""
+    """The rows of some clusters, cluster by cluster. None of the clusters is empty.
+
+    Rows vary fastest in memory, which keeps NumPy's inner loops long.
+    """
 
     def __init__(self, design: Design, clusters: np.ndarray, sizes: np.ndarray, rows: np.ndarray):
         self.clusters, self.sizes = clusters, sizes
@@ -25,9 +28,6 @@ class Batch:
         self.columns = np.zeros((len(design.likelihood.columns), len(rows) + -len(rows) % LANES))
         self.columns[:, : len(rows)] = [column[rows] for column in design.likelihood.columns]
 
-    def by_row(self, by_cluster: np.ndarray) -> np.ndarray:
-        return np.repeat(by_cluster, self.sizes, axis=0)
-
     def sum(self, by_row: np.ndarray) -> np.ndarray:
         return np.add.reduceat(by_row, self._starts)
 
@@ -35,11 +35,13 @@ class Batch:
         return np.maximum.reduceat(by_row, self._starts)
 
     def times_z(self, by_cluster: np.ndarray) -> np.ndarray:
-        return np.einsum("na,na...->n...", self.z, self.by_row(by_cluster))
+        by_row = np.repeat(by_cluster.T, self.sizes, axis=-1)
+        return np.einsum("an,...an->...n", self.z.T, by_row).T
 
     def weighted_z(self, weights: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Z' diag(weights) columns, for each cluster."""
-        return self.sum(np.einsum("na,nb->nab", self.z * weights[:, None], columns))
+        products = columns.T[:, None] * (self.z.T * weights)
+        return np.add.reduceat(products, self._starts, axis=-1).T
 
 
 class Expectations(Kernel):
