@@ -22,6 +22,7 @@ from slicpy.inference.chains import prepare_sampler, run_all
 from slicpy.inference.fit import Fit
 from slicpy.inference.runs import run_in_turn
 from slicpy.inference.sampling import drawn_directly
+from slicpy.inference.seeds import stream
 from slicpy.language.model import Model, model_of, program_of
 from slicpy.native.blas import one_thread
 from slicpy.passes.labels import locate
@@ -170,7 +171,7 @@ def refit_scores(
     refit = Refit(model, nesting.by, method, (fit.chains, fit.draws), starts)
     if isinstance(method, nuts.NUTS) and executor is None and fit.resolved.parameters:
         prepare_sampler(progress)
-    jobs = [functools.partial(refit, fold, _own_seed(seed, int(fold[0]))) for fold in folds]
+    jobs = [functools.partial(refit, fold, stream(seed, int(fold[0]))) for fold in folds]
     with one_thread():
         outcomes, interrupted = run_all(jobs, fit.chains * fit.draws, progress, executor, "fold")
     scores = np.full(len(nesting.clusters), np.nan)
@@ -197,7 +198,3 @@ def _method_of(fit: Fit) -> Any:
     from slicpy.glmm import SVI
 
     return fit.settings or (SVI() if fit.method == "SVI" else nuts.NUTS())
-
-
-def _own_seed(seed: np.random.SeedSequence, number: int) -> np.random.SeedSequence:
-    return np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, number))

@@ -17,12 +17,11 @@ from slicpy.cv.scores import Score
 from slicpy.errors import ModelError
 from slicpy.inference.fit import Fit
 from slicpy.inference.pareto import smoothed
+from slicpy.inference.seeds import CROSS_VALIDATION_STREAM, stream
 from slicpy.language.binding import checked, named_columns
 from slicpy.language.model import Model, model_of, program_of
 from slicpy.prediction.result import Prediction
-from slicpy.prediction.verbs import stream
 
-CROSS_VALIDATION_STREAM = 2**31 + 2
 WORST_K = 0.7
 LEAST_DRAWS = 100  # for the tail of the importance ratios to be judged
 CLUSTERS_AT_ONCE = 16

@@ -11,7 +11,7 @@ import numpy as np
 
 from slicpy.errors import ModelError, listing
 from slicpy.inference.preliminary.guess import Start, guess
-from slicpy.inference.sampling import seed_sequence
+from slicpy.inference.seeds import seed_sequence, stream
 from slicpy.language.model import Model, program_of
 from slicpy.model.program import Program
 from slicpy.passes.resolve import resolve
@@ -30,8 +30,8 @@ class Inits:
         self._centre = self._starts(0, 0.0)
 
     def _starts(self, chain: int, jitter: float) -> dict[str, Start]:
-        stream = np.random.SeedSequence(self.seed, spawn_key=(*self._seed.spawn_key, chain))
-        found = guess(self._program).starts([np.random.default_rng(stream)], jitter)
+        rng = np.random.default_rng(stream(self._seed, chain))
+        found = guess(self._program).starts([rng], jitter)
         return {name: start for name, start in found.items() if start.block in self.blocks}
 
     @property

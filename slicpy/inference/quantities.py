@@ -14,6 +14,7 @@ from slicpy.arrays.array import DATA
 from slicpy.arrays.axes import Shape, levels_of
 from slicpy.arrays.demand import elements_read
 from slicpy.distributions.law import Draws
+from slicpy.inference.seeds import stream
 from slicpy.passes.activity import LIKELIHOOD, PREDICTION, outcomes
 from slicpy.passes.resolve import Resolved
 from slicpy.passes.sites import Site
@@ -103,10 +104,10 @@ class Quantities:
     def stream(self, leaf: Array, rows: slice) -> np.random.Generator:
         """The random numbers of one variable in one chunk."""
         name = leaf.attrs[0].encode()
-        key = (*self.seed.spawn_key, zlib.crc32(name), rows.start)
+        key: tuple[int, ...] = (zlib.crc32(name), rows.start)
         if self._checksums[zlib.crc32(name)] > 1:
             key = (*key, *name)
-        return np.random.default_rng(np.random.SeedSequence(self.seed.entropy, spawn_key=key))
+        return np.random.default_rng(stream(self.seed, *key))
 
     @cached_property
     def _checksums(self) -> Counter[int]:

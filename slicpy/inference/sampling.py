@@ -17,6 +17,7 @@ from slicpy.inference.convergence import warn_if_unreliable
 from slicpy.inference.fit import Fit
 from slicpy.inference.memory import check_fits
 from slicpy.inference.runs import Chain, run_here, run_on
+from slicpy.inference.seeds import seed_sequence
 from slicpy.inference.starts import Init
 from slicpy.inference.strays import with_strays_restarted
 from slicpy.language.model import Model, program_of
@@ -90,16 +91,6 @@ def positive_count(value: Any, name: str) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
         raise ModelError(f"{name} is {value!r}. Give a whole number from 1 up.")
     return int(value)
-
-
-def seed_sequence(seed: Any) -> np.random.SeedSequence:
-    if isinstance(seed, np.random.SeedSequence):
-        return np.random.SeedSequence(seed.entropy, spawn_key=seed.spawn_key)
-    if isinstance(seed, np.random.Generator):
-        seed = int(seed.integers(2**63))
-    if seed is not None and (not isinstance(seed, Integral) or int(seed) < 0):
-        raise ModelError(f"seed is {seed!r}. Give a whole number from 0 up, or None.")
-    return np.random.SeedSequence(None if seed is None else int(seed))
 
 
 def check_outcomes(program: Program) -> None:

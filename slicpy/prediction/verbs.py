@@ -7,11 +7,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from slicpy.errors import ModelError, suggestion
 from slicpy.inference.fit import Fit
-from slicpy.inference.sampling import positive_count, sample, seed_sequence
+from slicpy.inference.sampling import positive_count, sample
+from slicpy.inference.seeds import PREDICTION_STREAM, SIMULATION_STREAM, stream
 from slicpy.language.binding import named_columns
 from slicpy.language.model import Model, model_of, program_of
 from slicpy.model.expr import REFERENCE
@@ -24,14 +23,6 @@ from slicpy.prediction.result import Prediction
 from slicpy.prediction.statements import Carried
 from slicpy.prediction.steps import axes_of
 from slicpy.prediction.survey import Survey, survey_of
-
-# The same seed for a fit and for its predictions must not give the same random numbers.
-PREDICTION_STREAM, SIMULATION_STREAM = 2**31, 2**31 + 1
-
-
-def stream(seed: Any, number: int) -> np.random.SeedSequence:
-    root = seed_sequence(seed)
-    return np.random.SeedSequence(root.entropy, spawn_key=(*root.spawn_key, number))
 
 
 def fitted(fit: Any, verb: str) -> Fit:
