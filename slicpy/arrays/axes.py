@@ -77,6 +77,10 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
     return tuple(joint)
 
 
+def broadcasts_to(shape: Shape, target: Shape) -> bool:
+    return len(shape) <= len(target) and all(a in (1, b) for a, b in zip(shape[::-1], target[::-1]))
+
+
 def normal_axis(axis: int, ndim: int) -> int:
     if not isinstance(axis, int | np.integer):
         raise ModelError(f"an axis must be a whole number, not {axis!r}.")

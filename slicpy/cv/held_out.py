@@ -10,6 +10,7 @@ import numpy as np
 
 from slicpy.arrays import Array, data, evaluate, gradient, rewrite, variable, variables_in
 from slicpy.arrays.arithmetic import where
+from slicpy.arrays.axes import broadcasts_to
 from slicpy.arrays.elementwise import CONVERSIONS
 from slicpy.cv.clusters import Nesting
 from slicpy.cv.ownership import UNUSED, element_owners, owners
@@ -197,9 +198,6 @@ def guarded(site: Site, terms: Array) -> Array:
     if site.given is not None:
         conditions.append(site.law.support.contains(site.given))
     for holds in conditions:
-        fits = holds.ndim <= terms.ndim and all(
-            a in (1, b) for a, b in zip(holds.shape[::-1], terms.shape[::-1])
-        )
-        if not holds.known and fits:
+        if not holds.known and broadcasts_to(holds.shape, terms.shape):
             terms = where(holds, terms, -np.inf)
     return terms

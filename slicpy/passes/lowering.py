@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from slicpy.arrays import Array, as_array, cast, data, size, topological
-from slicpy.arrays.axes import Shape, levels_of, normal_axis
+from slicpy.arrays.axes import Shape, broadcasts_to, levels_of, normal_axis
 from slicpy.arrays.composites import as_shape
 from slicpy.arrays.composites.shapes import arange
 from slicpy.arrays.indexing import static
@@ -288,7 +288,7 @@ def _law_method(method: str, law: Law, value: Any) -> Array:
         if not (holds.known and holds.value.all()):
             while holds.ndim > result.ndim:
                 holds = holds.all(-1)
-            fits = all(a in (1, b) for a, b in zip(holds.shape[::-1], result.shape[::-1]))
+            fits = broadcasts_to(holds.shape, result.shape)
             result = np.where(holds if fits else holds.all(-1), result, -np.inf)
     return result
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from slicpy.arrays import Array, cast, data
-from slicpy.arrays.axes import Shape, broadcast_shapes, levels_of
+from slicpy.arrays.axes import Shape, broadcast_shapes, broadcasts_to, levels_of
 from slicpy.arrays.movement import broadcast, reshape
 from slicpy.distributions.law import Draws, Law, Requirement
 from slicpy.errors import ModelError, blame, listing
@@ -106,7 +106,7 @@ def natural_shape(sized: SizedLaw, batch: Shape | None = None) -> Shape:
     law, batch = sized.law, sized.n if sized.n is not None else batch
     if batch is None:
         return law.batch_shape + law.event_shape
-    if not _fits(law.batch_shape, batch):
+    if not broadcasts_to(law.batch_shape, batch):
         raise ModelError(
             f"the arguments of {law.name} have shape {law.batch_shape}, which does not broadcast "
             f"to n={batch}. Change n, or leave it out."
@@ -114,17 +114,12 @@ def natural_shape(sized: SizedLaw, batch: Shape | None = None) -> Shape:
     return broadcast_shapes(batch, law.batch_shape) + law.event_shape
 
 
-def _fits(shape: Shape, target: Shape) -> bool:
-    return len(shape) <= len(target) and all(a in (1, b) for a, b in zip(shape[::-1], target[::-1]))
-
-
 def fitted_to(value: Array, sized: SizedLaw) -> Array:
     """A given value with its law's tags. Arguments broadcast up to it, never it up to them."""
     natural, event = natural_shape(sized), sized.law.event_shape
     has_event = value.shape[max(value.ndim - len(event), 0) :] == event
-    if not (value.shape == natural if sized.n is not None else _fits(natural, value.shape)):
-        has_event = False
-    if not has_event:
+    fits = value.shape == natural if sized.n is not None else broadcasts_to(natural, value.shape)
+    if not (has_event and fits):
         squeezed = [[n for n in shape if n != 1] for shape in (value.shape, natural)]
         repair = (
             "One of them is a column: flatten it with .ravel() or [:, 0]."

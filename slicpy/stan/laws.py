@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from slicpy.arrays import Array, cast, variables_in
 from slicpy.arrays import arithmetic as ops
 from slicpy.arrays.array import node
-from slicpy.arrays.axes import broadcast_shapes
+from slicpy.arrays.axes import broadcast_shapes, broadcasts_to
 from slicpy.distributions import Combination, Family, Law, Mixture, Plain, Requirement
 from slicpy.distributions.catalogue.real import flat
 from slicpy.distributions.domains import SIZE
@@ -189,7 +189,7 @@ class Laws:
         law, values = written.law, written.values
         result = getattr(law, "guarded_logpdf" if name == "logpdf" else name)(values.leaf(x))
         conditions = [one.holds for one in unchecked(law, values, law.requirements())]
-        fitting = [h if _fits(h.shape, result.shape) else h.all() for h in conditions]
+        fitting = [h if broadcasts_to(h.shape, result.shape) else h.all() for h in conditions]
         return values(ops.where(all_of(fitting), result, -float("inf")))
 
     def _law(self, distribution: Expr, values: StandIns, leaf: Leaf) -> Law:
@@ -274,10 +274,6 @@ def _pick_shares(values: StandIns, weights: Array, shares: Sequence[Array]) -> N
     values.w.sizes.unify(Whole.of(len(shares)), whole.shape[-1])
     for place, share in enumerate(shares, 1):
         values.done[share] = pick(whole, whole.ndim - 1, Whole.of(place))
-
-
-def _fits(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
-    return len(shape) <= len(target) and all(a in (1, b) for a, b in zip(shape[::-1], target[::-1]))
 
 
 def _is_stabler(probability: Array | None) -> bool:
