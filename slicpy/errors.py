@@ -56,7 +56,7 @@ class ParseError(ModelError):
         file = f"{self.position.file}, " if self.position else ""
         subject = f"in '{self.name}': " if self.name else ""
         start = max(0, self.column - 60)
-        shown = "".join(c if c.isprintable() else " " for c in self.excerpt[start : start + 100])
+        shown = printable(self.excerpt[start : start + 100])
         pointer = " " * (self.column - 1 - start) + "^"
         place = f"{file}line {self.line}, column {self.column}"
         return f"{place}: {subject}{self.message}\n    {shown}\n    {pointer}"
@@ -104,6 +104,11 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
+
+
+def printable(text: str) -> str:
+    """With a space for each line break, control character and the like."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def first_fault(faulty: np.ndarray, values: np.ndarray) -> str:

@@ -13,6 +13,8 @@ from slicpy.errors import ModelError, listing
 if TYPE_CHECKING:
     import pandas as pd
 
+WORST_K = 0.7  # Above this Pareto k, importance sampling is unreliable.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Score:

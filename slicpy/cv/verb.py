@@ -13,7 +13,7 @@ from slicpy.cv.held_out import HeldOut
 from slicpy.cv.integration import Integral
 from slicpy.cv.refits import log_mean, nesting_of, refit_scores
 from slicpy.cv.rewriting import Rewriting
-from slicpy.cv.scores import Score
+from slicpy.cv.scores import WORST_K, Score
 from slicpy.errors import ModelError
 from slicpy.inference.fit import Fit
 from slicpy.inference.pareto import smoothed
@@ -22,7 +22,6 @@ from slicpy.language.binding import checked, named_columns
 from slicpy.language.model import Model, model_of, program_of
 from slicpy.prediction.result import Prediction
 
-WORST_K = 0.7
 LEAST_DRAWS = 100  # for the tail of the importance ratios to be judged
 CLUSTERS_AT_ONCE = 16
 EVEN_RATIOS = 1e-6  # Log ratios that vary less than this are equal.

@@ -10,7 +10,7 @@ import numpy as np
 from slicpy.arrays import topological
 from slicpy.arrays.axes import levels_of
 from slicpy.arrays.callback import CALLBACK
-from slicpy.errors import ModelError
+from slicpy.errors import ModelError, printable
 
 if TYPE_CHECKING:
     from slicpy.inference.fit import Fit
@@ -83,7 +83,7 @@ def _table(fit: Fit) -> tuple[list[list[str]], str]:
         for element, column in enumerate(draws.reshape(len(draws), size)[:, :shown].T):
             # Fixed elements of a matrix, such as a correlation's diagonal, say nothing.
             if draws.ndim < 3 or len(draws) < 2 or not np.allclose(column, column[0], 1e-14, 0):
-                rows.append([_printable(element_name(fit, name, element)), *_statistics(column)])
+                rows.append([_shortened(element_name(fit, name, element)), *_statistics(column)])
         if size > shown:
             rows.append([f"... {size - shown:,} more", *[""] * (len(COLUMNS) - 1)])
     note = "fit.summary() has every element, with R-hat and effective sample sizes."
@@ -112,8 +112,8 @@ def _calls_python(fit: Fit, name: str) -> bool:
     return any(node.op is CALLBACK and not node.known for node in topological(roots))
 
 
-def _printable(text: str) -> str:
-    text = "".join(letter if letter.isprintable() else " " for letter in text)
+def _shortened(text: str) -> str:
+    text = printable(text)
     return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 3] + "..."
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from slicpy.cv.scores import Score, compare
+from slicpy.cv.scores import WORST_K, Score, compare
 from slicpy.plots.canvas import blank, drawing, figure_of, shortened, sized, spaced
 
 if TYPE_CHECKING:
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 MOST_LABELS = 40
 MOST_VECTOR_POINTS = 2000  # More are stored as pixels, which keeps a PDF or an SVG small.
-UNRELIABLE_K = 0.7
 
 
 def plot_scores(score: Score, baseline: Score | None = None) -> Figure:
@@ -48,7 +47,7 @@ def plot_scores(score: Score, baseline: Score | None = None) -> Figure:
             axes[0].axhline(0, color="grey", linestyle=":")
         axes[0].set_ylabel("elpd" if baseline is None else "elpd, less the baseline's")
         if has_k:
-            axes[1].axhline(UNRELIABLE_K, color="grey", linestyle=":")
+            axes[1].axhline(WORST_K, color="grey", linestyle=":")
             axes[1].set_ylabel("Pareto k")
         ticks = spaced(len(values), MOST_LABELS)
         axes[-1].set_xticks(ticks, list(map(shortened, values.index[ticks])), rotation=90)

@@ -10,6 +10,7 @@ import sympy
 from sympy.printing.latex import LatexPrinter, greek_letters_set, tex_greek_dictionary
 
 from slicpy.arrays.nodes import topological
+from slicpy.errors import printable
 from slicpy.model.expr import CONSTANT, OPAQUE, REFERENCE, STEP, Expr
 from slicpy.model.program import Program, Statement
 from slicpy.text import spelling
@@ -84,10 +85,9 @@ def _bracketed(x: sympy.Expr) -> sympy.Expr:
 
 def text(words: str) -> str:
     """Any text, with no meaning to LaTeX or to the page around it."""
-    letters = (letter if letter.isprintable() else " " for letter in words)
     return "".join(
         "".join(map(_ESCAPES.__getitem__, run)) if is_special else rf"\text{{{''.join(run)}}}"
-        for is_special, run in itertools.groupby(letters, _ESCAPES.__contains__)
+        for is_special, run in itertools.groupby(printable(words), _ESCAPES.__contains__)
     )
 
 

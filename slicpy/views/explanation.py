@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from slicpy import glmm
-from slicpy.errors import ModelError, listing, suggestion
+from slicpy.errors import ModelError, listing, printable, suggestion
 from slicpy.language.model import Model, program_of
 from slicpy.nuts import NUTS
 from slicpy.passes.resolve import resolve, resolve_bound
@@ -75,11 +75,11 @@ class Explanation:
         return [size, *(rewrites or ["No rewrites apply."]), self.glmm]
 
     def __repr__(self) -> str:
-        cells = [HEADINGS, *(tuple(map(_printable, row)) for row in self._cells())]
+        cells = [HEADINGS, *(tuple(map(printable, row)) for row in self._cells())]
         widths = [max(map(len, column)) for column in zip(*cells)]
         cells.insert(1, tuple("-" * width for width in widths))
         table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-        notes = [textwrap.fill(_printable(n), 100, subsequent_indent="  ") for n in self._notes()]
+        notes = [textwrap.fill(printable(n), 100, subsequent_indent="  ") for n in self._notes()]
         return "\n".join([*table, "", *notes])
 
     def _repr_html_(self) -> str:
@@ -91,10 +91,6 @@ class Explanation:
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._notes())
         table = f"<table><thead>{row('th', HEADINGS)}</thead><tbody>{body}</tbody></table>"
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}{notes}</div>'
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def explain(model: Model) -> Explanation:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import networkx as nx
 import numpy as np
 
+from slicpy.errors import printable
 from slicpy.passes.activity import Activity
 from slicpy.views.layout import arrange
 
@@ -183,7 +184,7 @@ def _legend(graph: nx.DiGraph, y: float) -> tuple[list[str], float]:
 
 
 def _text(text: str, x: float, y: float, size: int, fill: str, anchor: str = "middle") -> str:
-    shown = html.escape("".join(c if c.isprintable() else " " for c in str(text)))
+    shown = html.escape(printable(str(text)))
     return _tag("text", shown, x=x, y=y, font_size=size, fill=fill, text_anchor=anchor)
 
 
