@@ -24,7 +24,7 @@ from slicpy.storage.atomic import check_writable
 
 def check(options: Namespace) -> None:
     program = program_of(model_from(options))
-    unbound = dict.fromkeys(resolve_bound(program).waiting.values())
+    unbound = resolve_bound(program).unbound
     if not options.data:
         show(
             f"The model reads well. It needs {listing(unbound)}."

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from slicpy.arrays.axes import levels_of
-from slicpy.arrays.nodes import rewrite
 from slicpy.errors import ModelError
 from slicpy.model.columns import Column, read
+from slicpy.model.distribution import Distribution
 from slicpy.model.expr import CONSTANT, Expr, reference
 from slicpy.model.program import Program, Statement, in_order, remembered
 from slicpy.prediction.steps import axes_of
@@ -31,10 +31,7 @@ def with_row_inputs(program: Program) -> Program:
             values[name], inputs[expr] = read(expr.attrs[0], name), reference(name, program.lineage)
     if not inputs:
         return program
-    roots = [e for statement in program.statements.values() for e in statement.expressions]
-    copies = dict(zip(roots, rewrite(roots, inputs.get)))
-    statements = {name: Statement(name) for name in values}
-    statements |= {name: s.mapped(copies.__getitem__) for name, s in program.statements.items()}
+    statements = {name: Statement(name) for name in values} | program.rewritten(inputs.get)
     return replace(program, statements=in_order(statements), values={**program.values, **values})
 
 
@@ -120,8 +117,7 @@ def _without_emptied(part: Column, whole: Column) -> Column:
 
 def resized_n(survey: Survey, statement: Statement, lengths: Mapping[Run, int]) -> Any:
     """The statement's `n`, with a plain number for each axis of these runs."""
-    assert statement.distribution is not None
-    n = statement.distribution.arguments()[1].get("n")
+    n = statement.modifiers.get("n")
     axes = axes_of(survey.forms[statement.name])
     axes = axes[: len(axes) - len(survey.resolved.sites[statement.name].law.event_shape)]
     sizes = list(n) if isinstance(n, tuple | list) else [n]
@@ -132,12 +128,13 @@ def resized_n(survey: Survey, statement: Statement, lengths: Mapping[Run, int]) 
 
 def _resized(survey: Survey, statement: Statement, count: int) -> Statement:
     """Variables a row follow the rows. Those indexed by position keep all their positions."""
-    written = statement.distribution
-    if statement.name not in survey.resolved.sites or "n" not in written.arguments()[1]:  # type: ignore[union-attr]
+    if statement.name not in survey.resolved.sites or "n" not in statement.modifiers:
         return statement
     indexed = survey.runs(axis for step in survey.steps.values() for axis, _ in step.indexed)
     lengths = {run: run.length for run in indexed if not run.levels} | {survey.rows: count}
     if lengths.keys().isdisjoint(survey.runs(axes_of(survey.forms[statement.name]))):
         return statement
     n = resized_n(survey, statement, lengths)  # type: ignore[arg-type]
-    return replace(statement, distribution=written.with_arguments(*written.arguments()[0], n=n))  # type: ignore[union-attr]
+    written = statement.distribution
+    assert isinstance(written, Distribution)
+    return replace(statement, distribution=written.with_arguments(*written.arguments()[0], n=n))

@@ -130,7 +130,7 @@ class Rewriting:
         return distribution(written.op, args, kept | modifiers)
 
     def _size(self, statement: Statement) -> dict[str, Any]:
-        if "n" not in statement.distribution.arguments()[1]:  # type: ignore[union-attr]
+        if "n" not in statement.modifiers:
             return {}
         n = resized_n(self.survey, statement, self.lengths)
         return {"n": tuple(self._copy(size) if size in self.survey.steps else size for size in n)}
@@ -176,7 +176,7 @@ class Rewriting:
             value = self._add(f"{name}{HELD_OUT}_codes", name)
             self.values[value.attrs[0]] = read(site.value.value, name)
         terms = law.logpdf(value)
-        if (weights := statement.distribution.arguments()[1].get("weights")) is not None:  # type: ignore[union-attr]
+        if (weights := statement.modifiers.get("weights")) is not None:
             terms = terms * (self._copy(weights) if isinstance(weights, Expr) else weights)
         self._add(name + HELD_OUT + LIKELIHOOD, name, value=terms)
         if site.law.dtype is float or not site.law.event_shape:  # Totals may come from the data.

@@ -7,7 +7,6 @@ from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, TypeVar
 
-from slicpy.arrays import nodes
 from slicpy.errors import ModelError, blame
 from slicpy.language.binding import checked
 from slicpy.language.block import check_references
@@ -59,11 +58,7 @@ def rewrite_expressions(model: Model, rule: Callable[[Expr], Any]) -> Model:
         return new if new is None or isinstance(new, Expr) else as_expr(new)
 
     program = program_of(model)
-    roots = [e for statement in program.statements.values() for e in statement.expressions]
-    copies = dict(zip(roots, nodes.rewrite(roots, replacement)))
-    return _with_statements(
-        program, [statement.mapped(copies.__getitem__) for statement in program.statements.values()]
-    )
+    return _with_statements(program, list(program.rewritten(replacement).values()))
 
 
 def _rewritten(statement: Statement, right: Any) -> Statement:

@@ -142,13 +142,12 @@ def _inlined(name: str, applied: Application, lineage: object) -> dict[str, Stat
             return distribution(node.op, *node.arguments([plain.get(c, c) for c in node.inputs]))
         return None
 
-    roots = [e for statement in inner.statements.values() for e in statement.expressions]
-    copies = dict(zip(roots, rewrite(roots, moved)))
+    copies = inner.rewritten(moved)
     statements: dict[str, Statement] = {}
     for old, statement in inner.statements.items():
         if old in passed:
             continue
-        copy, new = statement.mapped(copies.__getitem__), renamed(statement.variable)
+        copy, new = copies[old], renamed(statement.variable)
         if old != statement.variable:
             assert copy.value is not None
             new += f"[{sketch(copy.value.arguments()[0][1])}]"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from slicpy.arrays.nodes import topological
+from slicpy.arrays.nodes import rewrite, topological
 from slicpy.errors import ModelError, Position, suggestion
 from slicpy.model.columns import Column
 from slicpy.model.distribution import FACTOR
@@ -55,6 +55,11 @@ class Statement:
     def variable(self) -> str:
         """Its name, or for a slice the name that it is a slice of."""
         return self.name.partition("[")[0]
+
+    @property
+    def modifiers(self) -> dict[str, Any]:
+        """The keywords of its distribution, such as `n`; none if it has no `~`."""
+        return {} if self.distribution is None else self.distribution.arguments()[1]
 
     @property
     def expressions(self) -> list[Expr]:
@@ -120,6 +125,12 @@ class Program:
         if name not in self.statements:
             raise ModelError(f"The model has no '{name}'. {suggestion(name, self.statements)}")
         return self.statements[name]
+
+    def rewritten(self, rule: Callable[[Expr], Expr | None]) -> dict[str, Statement]:
+        """The statements, rebuilt from the leaves up. What they shared, they still share."""
+        roots = [e for statement in self.statements.values() for e in statement.expressions]
+        copies = dict(zip(roots, rewrite(roots, rule)))
+        return {name: s.mapped(copies.__getitem__) for name, s in self.statements.items()}
 
     def without_values(self, names: Iterable[str]) -> Program:
         gone = set(names)

@@ -141,6 +141,5 @@ def _may_be_data(program: Program, name: str, lengths: set[tuple[int, ...]]) -> 
     rows = program.values[name].values.shape[:1]
     if name in (program.columns or ()) or has_gaps(program, name):
         return bool(rows)
-    assert statement.distribution is not None
-    is_sized = "n" in statement.distribution.arguments()[1]
+    is_sized = "n" in statement.modifiers
     return program.columns is None and not is_sized and rows in lengths - {()}

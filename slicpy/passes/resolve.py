@@ -46,6 +46,11 @@ class Resolved:
     places: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
+    def unbound(self) -> list[str]:
+        """The names that need a value before the rest can be resolved."""
+        return list(dict.fromkeys(self.waiting.values()))
+
+    @property
     def parameters(self) -> list[Site]:
         return [site for site in self.sites.values() if site.is_parameter]
 
@@ -98,7 +103,7 @@ def complete(resolved: Resolved) -> Resolved:
 def with_inputs(resolved: Resolved) -> Resolved:
     """The same, if nothing in it waits for a value."""
     program = resolved.program
-    if unbound := list(dict.fromkeys(resolved.waiting.values())):
+    if unbound := resolved.unbound:
         name, others = unbound[0], [n for n in program.statements if n not in unbound]
         reason = (
             "it is read but never defined, so it is an input"

@@ -81,7 +81,7 @@ class Request:
         forms = [*survey.forms.values(), *(step.form for step in survey.steps.values())]
         found = [run for form in forms for run in survey.runs(axes_of(form)) if run.levels]
         for name, site in survey.resolved.sites.items():
-            n = site.statement.distribution.arguments()[1].get("n")  # type: ignore[union-attr]
+            n = site.statement.modifiers.get("n")
             sizes = n if isinstance(n, tuple | list) else [n]
             for axis, written in zip(axes_of(survey.forms[name]), sizes):
                 found += survey.runs([axis]) if isinstance(written, Expr) else []

@@ -287,7 +287,7 @@ class Carried:
             if statement.value is None
             else needed(self.expressions(statement.value))
         )
-        weights = statement.distribution.arguments()[1].get("weights")  # type: ignore[union-attr]
+        weights = statement.modifiers.get("weights")
         if isinstance(weights, Expr):
             weights = needed(self.expressions(weights))
         weights = None if weights is None else cast(numbers(weights), float)

@@ -225,7 +225,7 @@ class Survey:
         self._align(batch, law.batch_shape, step.form.n or (), weights)
         self._align(shape[len(batch) :], law.event_shape)
         self.forms[name], self.tied[name] = form, [*shape[len(batch) :], *step.mixed]
-        if statement.distribution.arguments()[1].get("ordered"):
+        if statement.modifiers.get("ordered"):
             self.tied[name].append(shape[-1])
 
     def _step(self, expr: Expr, statement: Statement) -> Step:

@@ -97,7 +97,7 @@ def explain(model: Model) -> Explanation:
     """Each name's activity, shape and constraint; the rewrites; and whether this is a GLMM."""
     program = program_of(model)
     rows = facts_of(program)
-    if unbound := tuple(dict.fromkeys(resolve_bound(program).waiting.values())):
+    if unbound := tuple(resolve_bound(program).unbound):
         return Explanation(rows, unbound)
     try:
         planned = plan(resolve(program), NUTS().chosen_rewrites)

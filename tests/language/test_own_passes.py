@@ -53,3 +53,9 @@ def test_a_wrong_rewrite_is_refused():
         sl.rewrite(MODEL, lambda s: other.z if s.name == "mean" else None)
     with pytest.raises(sl.ModelError, match="Did you mean 'sigma'"):
         sl.statements(MODEL)["b"].distribution.with_parameters(sigm=1)
+
+
+def test_a_statement_gives_the_keywords_of_its_distribution():
+    statements = sl.statements(sl.parse("a ~ normal(x, 1, n=3, lower=0)\nb = 2 * a"))
+    assert statements["a"].modifiers == {"n": 3, "lower": 0}
+    assert statements["b"].modifiers == statements["x"].modifiers == {}
