@@ -20,10 +20,12 @@ TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 class Sheet(NamedTuple):
-    """Attributes:
-    columns: Each column's name and cells. Names may repeat.
-    lines: The line on which each row starts, counting from 1.
-    skipped: How many lines of text stand above the header.
+    """A CSV file's cells, as text.
+
+    Attributes:
+        columns: Each column's name and cells. Names may repeat.
+        lines: The line on which each row starts, counting from 1.
+        skipped: How many lines of text stand above the header.
     """
 
     columns: list[tuple[str, np.ndarray]]

@@ -252,12 +252,16 @@ class Builder:
     def effect(self, text: str) -> None:
         self._blocks[-1].lines.append(text)
 
+    def declare(self, signature: str) -> None:
+        """Make a function known, once however often it is called."""
+        self._declarations[f"declare {signature}"] = None
+
     def call(self, name: str, *operands: Operand, kind: str = FLOAT, wide: bool = False) -> Value:
         """Call a function without effects, by its symbol, with the operands as they are."""
         values = [self.constant(operand) for operand in operands]
         result = self.type_of(kind, wide)
         types = ", ".join(value.type for value in values)
-        self._declarations[f"declare {result} @{name}({types}) nounwind memory(none)"] = None
+        self.declare(f"{result} @{name}({types}) nounwind memory(none)")
         return self.pure(
             f"call {result} @{name}({', '.join(map(str, values))})", kind, wide, *values
         )
@@ -312,7 +316,7 @@ class Builder:
         """Call a function for its effect, through a pointer or by its symbol."""
         if isinstance(function, str):
             types = ", ".join(argument.type for argument in arguments)
-            self._declarations[f"declare void @{function}({types})"] = None
+            self.declare(f"void @{function}({types})")
         target = f"@{function}" if isinstance(function, str) else function.text
         self.effect(f"call void {target}({', '.join(map(str, arguments))})")
 

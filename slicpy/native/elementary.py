@@ -158,10 +158,6 @@ def _log1p_by_table(x: Value) -> Value:
     return rest * rest * polynomial(rest, _LOG1P_NARROW) + (look_up(_KNOT_LOGS, knot) + rest)
 
 
-def softplus_excess(x: Value) -> Value:
-    return log1p_of_decay(decay(x))
-
-
 def log1p_of_decay(small: Value) -> Value:
     """log1p for arguments from 0 to 1."""
     if not small.wide:

@@ -96,9 +96,9 @@ def patched(usual: Value, rare: Value, symbol: str, x: Value) -> Value:
     The calls sit behind one branch that is almost never taken, so they cost little until needed.
     """
     code = usual.code
-    code._declarations[f"declare double @{symbol}(double) nounwind memory(none)"] = None
+    code.declare(f"double @{symbol}(double) nounwind memory(none)")
     n = code.lanes
-    code._declarations[f"declare i{n} @llvm.cttz.i{n}(i{n}, i1)"] = None
+    code.declare(f"i{n} @llvm.cttz.i{n}(i{n}, i1)")
     name = ".".join([symbol, *(re.sub(r"\W", "", value.text) for value in (usual, rare, x))])
     template = _PATCH_LANES if usual.wide else _PATCH_SCALAR
     text = template.format(at=name, usual=usual, rare=rare, x=x, symbol=symbol, seldom=_SELDOM, n=n)

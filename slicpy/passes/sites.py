@@ -91,19 +91,19 @@ class Site:
             return found
         return [r._replace(holds=r.holds | data(self.missing)) for r in found]
 
-    def draw(self, draws: Draws, afresh: bool = False) -> np.ndarray:
-        """A value a draw. What was given stays as it is, unless `afresh`."""
+    def draw(self, draws: Draws) -> np.ndarray:
+        """A value a draw. What was given stays as it is."""
         with blame(self.name, self.statement.position):
             drawn = self.law.draw(draws, self.shape)
-        if afresh or self.given is None:
+        if self.given is None:
             return drawn
         assert self.missing is not None
         return np.where(self.missing, drawn, self.given.value).astype(self.value.dtype)
 
 
-def natural_shape(sized: SizedLaw, batch: Shape | None = None) -> Shape:
+def natural_shape(sized: SizedLaw) -> Shape:
     """The shape that `n`, or else the arguments, give a value."""
-    law, batch = sized.law, sized.n if sized.n is not None else batch
+    law, batch = sized.law, sized.n
     if batch is None:
         return law.batch_shape + law.event_shape
     if not broadcasts_to(law.batch_shape, batch):

@@ -47,9 +47,11 @@ def _tagged(kind: str, **parts: Any) -> dict[str, Any]:
 
 
 class Encoder:
-    """Attributes:
-    pieces: The run of bytes. Equal arrays share a piece.
-    foreign: The names of the types that had no encoding, and so became text.
+    """Call it with a value, for the JSON that stands for it.
+
+    Attributes:
+        pieces: The run of bytes. Equal arrays share a piece.
+        foreign: The names of the types that had no encoding, and so became text.
     """
 
     def __init__(self) -> None:
@@ -148,9 +150,11 @@ class Encoder:
 
 
 class Decoder:
-    """Args:
-    piece: Gives the run of bytes from a start to a stop.
-    variable: Gives the netCDF variable at a path.
+    """Call it with what an `Encoder` gave, for the value.
+
+    Args:
+        piece: Gives the run of bytes from a start to a stop.
+        variable: Gives the netCDF variable at a path.
     """
 
     def __init__(
