@@ -80,14 +80,14 @@ def positions(index: Array, length: int) -> Array:
     return cast(index, int)
 
 
-def _is_index(item: Any) -> bool:
+def is_index(item: Any) -> bool:
     return not (item is None or item is ... or isinstance(item, slice))
 
 
 def expanded_key(key: Any, ndim: int) -> list[Any]:
     """One entry an axis, and None for each new one. Entries are slices or arrays."""
     given = key if isinstance(key, tuple) else (key,)
-    items: list[Any] = [as_array(item) if _is_index(item) else item for item in given]
+    items: list[Any] = [as_array(item) if is_index(item) else item for item in given]
     if sum(item is ... for item in items) > 1:
         raise ModelError("an index can have only one ellipsis (...).")
     entries: list[Any] = []
@@ -156,7 +156,7 @@ def _spoilt_if_clamped(result: Array, index: Array) -> Array:
 def _are_adjacent(key: Any) -> bool:
     """Whether nothing stands between the indices, not even an ellipsis for no axes."""
     items = key if isinstance(key, tuple) else (key,)
-    places = [place for place, item in enumerate(items) if _is_index(item)]
+    places = [place for place, item in enumerate(items) if is_index(item)]
     return places[-1] - places[0] == len(places) - 1
 
 

@@ -12,7 +12,7 @@ from slicpy.arrays.axes import Shape
 from slicpy.arrays.composites import as_float, diagonal
 from slicpy.arrays.movement import reshape, take
 from slicpy.distributions.law import VALUE, Requirement, Support
-from slicpy.distributions.vector_supports import TOLERANCE, padded
+from slicpy.distributions.vector_supports import TOLERANCE, must_be_one, padded
 
 LOG_2 = math.log(2)
 
@@ -40,10 +40,6 @@ def log_gram_jacobian(factor: Array, unit_diagonal: bool) -> Array:
     powers = np.arange(factor.shape[-1], 0.0, -1) - unit_diagonal
     terms = data(powers) * ops.log(diagonal_of(factor))
     return (terms if unit_diagonal else terms + LOG_2).sum(-1)
-
-
-def _ones(subject: str, values: Array) -> Requirement:
-    return Requirement(subject, "1", abs(values - 1) <= TOLERANCE, values)
 
 
 class CovarianceFactor(Support):
@@ -79,7 +75,7 @@ class CorrelationFactor(CovarianceFactor):
         return "Cholesky factor of a correlation matrix"
 
     def requirements(self, x: Array) -> list[Requirement]:
-        lengths = _ones(f"the sum of squares of each row of {VALUE}", (x**2).sum(-1))
+        lengths = must_be_one(f"the sum of squares of each row of {VALUE}", (x**2).sum(-1))
         return [*super().requirements(x), lengths]
 
     def free_shape(self, shape: Shape) -> Shape:
@@ -147,4 +143,4 @@ class Correlation(Covariance):
         return "correlation matrix"
 
     def requirements(self, x: Array) -> list[Requirement]:
-        return [*super().requirements(x), _ones(f"the diagonal of {VALUE}", diagonal_of(x))]
+        return [*super().requirements(x), must_be_one(f"the diagonal of {VALUE}", diagonal_of(x))]

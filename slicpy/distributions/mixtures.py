@@ -22,7 +22,7 @@ from slicpy.distributions.links import log_of
 from slicpy.distributions.proofs import unproved
 from slicpy.distributions.sampling import choose
 from slicpy.distributions.supports import Bounded, Integers, Interval, bound_text
-from slicpy.distributions.vector_supports import sums_to_one
+from slicpy.distributions.vector_supports import must_be_one
 from slicpy.errors import ModelError
 
 
@@ -160,7 +160,7 @@ class Mixture(Law):
         if isinstance(self.weights, list):
             found = [one for w in self.shares for one in DOMAINS["nonnegative"].requirements(w)]
             if not _are_complements(self.shares):
-                found.append(sums_to_one(f"the sum of {VALUE}", sum(self.shares, literal(0.0))))
+                found.append(must_be_one(f"the sum of {VALUE}", sum(self.shares, literal(0.0))))
         else:
             found = DOMAINS["simplex"].requirements(self.weights)
         inner = [one for component in self.components for one in component.requirements()]

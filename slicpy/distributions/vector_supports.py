@@ -185,7 +185,7 @@ class Simplex(SumToZero):
             return []
         wanted, holds = ("positive", x > 0) if self.strict else ("at least 0", x >= 0)
         signs = Requirement(VALUE, wanted, provable(holds), x)
-        return unproved([signs, sums_to_one(f"the sum of {VALUE}", x.sum(-1))])
+        return unproved([signs, must_be_one(f"the sum of {VALUE}", x.sum(-1))])
 
     def constrain(self, free: Array, shape: Shape) -> tuple[Array, Array]:
         logits, _ = super().constrain(free, shape)
@@ -197,5 +197,5 @@ class Simplex(SumToZero):
         return super().unconstrain(ops.log(x))
 
 
-def sums_to_one(subject: str, sums: Array) -> Requirement:
-    return Requirement(subject, "1", abs(sums - 1) <= TOLERANCE, sums)
+def must_be_one(subject: str, values: Array) -> Requirement:
+    return Requirement(subject, "1", abs(values - 1) <= TOLERANCE, values)

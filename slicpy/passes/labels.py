@@ -12,7 +12,7 @@ import numpy as np
 from slicpy.arrays import Array, as_array, data, size
 from slicpy.arrays.array import DATA, is_literal
 from slicpy.arrays.axes import Axis, Levels, Shape, broadcast_shapes, levels_of, spliced
-from slicpy.arrays.indexing import expanded_key, getitem
+from slicpy.arrays.indexing import expanded_key, getitem, is_index
 from slicpy.arrays.movement import pad, reshape
 from slicpy.errors import ModelError, first_fault, listing
 from slicpy.model.columns import factorise, read
@@ -188,7 +188,7 @@ class Labeller:
         if isinstance(x, Coded):
             return replace(x, codes=self.getitem(x.codes, key))
         items = [
-            item if item is None or item is ... or isinstance(item, slice) else as_column(item)
+            as_column(item) if is_index(item) else item
             for item in (key if isinstance(key, tuple) else (key,))
         ]
         if not any(map(levels_of, x.shape)) and not any(isinstance(i, Coded) for i in items):
@@ -202,8 +202,9 @@ class Labeller:
         lengths, entries = iter(x.shape), []
         for entry in expanded:
             length = None if entry is None else next(lengths)
-            is_index = isinstance(entry, Array) and length is not None
-            entries.append(self._entry(held[entry], length) if is_index else entry)  # type: ignore[arg-type]
+            if isinstance(entry, Array) and length is not None:
+                entry = self._entry(held[entry], length)
+            entries.append(entry)
         return getitem(_unlabelled_where_sliced(x, entries), tuple(entries))
 
     def _entry(self, index: Array | Coded, length: int) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 from slicpy.arrays import Array, data, topological
 from slicpy.arrays.array import SIZE
 from slicpy.arrays.axes import levels_of, normal_axis
-from slicpy.arrays.indexing import expanded_key, static
+from slicpy.arrays.indexing import expanded_key, is_index, static
 from slicpy.model.expr import ARGUMENT, SCAN, STEP, Expr
 from slicpy.passes.labels import Coded, as_column
 from slicpy.passes.lowering import Lowering, SizedLaw
@@ -114,7 +114,7 @@ def lookup(expr: Expr, values: Mapping[Expr, Any]) -> tuple[Array | Coded, list[
     items = list(key) if isinstance(key, tuple) else [key]
     held = {}  # Stand-ins keep labels from being read as positions or masks.
     for place, item in enumerate(items):
-        if not (item is None or item is ... or isinstance(item, slice)):
+        if is_index(item):
             items[place] = data(0)
             held[items[place]] = as_column(item)
     expanded = expanded_key(tuple(items), len(x.shape))

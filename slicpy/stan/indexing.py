@@ -9,8 +9,8 @@ import numpy as np
 from slicpy.arrays import Array, data
 from slicpy.arrays.array import DATA
 from slicpy.arrays.axes import Levels, levels_of, normal_axis
+from slicpy.arrays.indexing import is_index, static
 from slicpy.arrays.indexing import positions as checked_positions
-from slicpy.arrays.indexing import static
 from slicpy.passes.labels import Coded, Contrasts, as_column
 from slicpy.stan import movement
 from slicpy.stan.sizes import ONE, Whole, product
@@ -18,10 +18,6 @@ from slicpy.stan.values import Value, as_integer, from_one, literal, of_size
 
 if TYPE_CHECKING:
     from slicpy.stan.expressions import Expressions
-
-
-def _is_index(item: Any) -> bool:
-    return not (item is None or item is ... or isinstance(item, slice))
 
 
 def getitem(t: Expressions, x: Any, key: Any) -> Any:
@@ -68,7 +64,7 @@ def _indexed(
     t: Expressions, x: Value, lengths: Any, key: list[tuple[Any, Any]], has_masks: bool = True
 ) -> Value:
     """`key` pairs each item with its lowered form, and `lengths` have the labels of `x`."""
-    places = [place for place, (item, _) in enumerate(key) if _is_index(item)]
+    places = [place for place, (item, _) in enumerate(key) if is_index(item)]
     are_adjacent = not places or places[-1] - places[0] == len(places) - 1
     indices: dict[int, Value] = {}
     remaining = iter(lengths)
@@ -105,7 +101,7 @@ def _by_axis(
     t: Expressions, key: list[tuple[Any, Any]], lengths: Any, has_masks: bool
 ) -> list[tuple[Any, Any]]:
     """One entry an axis, and None for each new one."""
-    key = [(item, as_column(typed) if _is_index(item) else typed) for item, typed in key]
+    key = [(item, as_column(typed) if is_index(item) else typed) for item, typed in key]
     has_labels = any(map(levels_of, lengths)) or any(isinstance(one, Coded) for _, one in key)
     entries = []
     for item, typed in key:

@@ -12,6 +12,7 @@ from slicpy.arrays import Array, cast, data, size
 from slicpy.arrays.arithmetic import log, log1mexp, masked_multiply, softplus, where
 from slicpy.arrays.axes import Shape
 from slicpy.arrays.composites import logsumexp
+from slicpy.arrays.composites.reducing import log_softmax
 from slicpy.arrays.movement import take
 from slicpy.arrays.special import gammaln, log_ndtr, log_rising
 from slicpy.distributions import sampling
@@ -32,10 +33,6 @@ def pick(table: Array, x: Array) -> Array:
         return where(_positions(table) == x[..., None], table, 0.0).sum(-1)
     is_inside = (x >= 0) & (x < size(table.shape[0]))
     return take(table, cast(where(is_inside, x, 0.0), int), 0)
-
-
-def _log_softmax(beta: Array) -> Array:
-    return beta - logsumexp(beta, -1, keepdims=True)
 
 
 def _of_categories(
@@ -63,8 +60,8 @@ categorical_logit = _of_categories(
     {"beta": "log vector"},
     lambda beta: beta.shape[-1],
     sampler=lambda rng, size, beta: _categorical_sample(rng, size, sampling.softmax(beta)),
-    logcdf=lambda x, beta: _categorical_tail(x, _log_softmax(beta), False),
-    logsf=lambda x, beta: _categorical_tail(x, _log_softmax(beta), True),
+    logcdf=lambda x, beta: _categorical_tail(x, log_softmax(beta), False),
+    logsf=lambda x, beta: _categorical_tail(x, log_softmax(beta), True),
     doc="`categorical(softmax(beta))`.",
 )
 categorical = _of_categories(
@@ -166,7 +163,7 @@ def _of_counts(
 
 multinomial_logit = _of_counts(
     "multinomial_logit",
-    lambda x, gamma: masked_multiply(x, _log_softmax(gamma)).sum(-1),
+    lambda x, gamma: masked_multiply(x, log_softmax(gamma)).sum(-1),
     {"gamma": "log vector"},
     lambda rng, size, gamma: sampling.softmax(gamma),
     doc="`multinomial(softmax(gamma), N)`.",
