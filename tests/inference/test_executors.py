@@ -173,9 +173,9 @@ def test_ctrl_c_in_the_third_fold_keeps_the_earlier_ones(when):
 
 
 def test_dask_survives_a_killed_worker(client, when):
-    options = OPTIONS | {"draws": 1500, "chains": 2}
+    options = OPTIONS | {"draws": 3000, "chains": 4}
     victim = next(iter(client.run(os.getpid).values()))
-    killed = when(lambda counts: counts.any(axis=1).all(), lambda: os.kill(victim, signal.SIGKILL))
+    killed = when(lambda counts: counts.any(), lambda: os.kill(victim, signal.SIGKILL))
     fit = sl.sample(SLOW, executor=client, **options)
     assert killed
     assert victim not in client.run(os.getpid).values()

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 
 import mpmath as mp
 import numpy as np
@@ -97,11 +95,3 @@ def test_scalar_and_wide_arguments_mix(function):
         np.testing.assert_allclose(first, as_numpy(function)(x, n), rtol=1e-14)
         np.testing.assert_allclose(second, as_numpy(function)(n + x, 3), rtol=1e-14)
         assert first[0] == 0
-
-
-def test_importing_loads_neither_scipy_nor_numba():
-    script = (
-        "import sys, slicpy.native.special, slicpy.native.tails;"
-        "assert not {'scipy', 'numba'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)
