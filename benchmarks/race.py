@@ -1,13 +1,13 @@
 """Least bulk ESS per CPU second on public hierarchical models, beside stanli on the exported Stan.
 
-Usage: python benchmarks/race.py [MODEL ...]
+Usage: python benchmarks/race.py [MODEL ...] [--seeds 1 2 3]
 
 Two chains of 1,000 draws with each sampler's default warm-up, which is timed; compilation is not.
-The rate is the median of three seeds. stanli runs in its fast mode, with either metric.
+The rate is the median over the seeds. stanli runs in its fast mode, with either metric.
 """
 
+import argparse
 import statistics
-import sys
 import tempfile
 import time
 import warnings
@@ -20,7 +20,7 @@ from public_models import MODELS
 
 import slicpy as sl
 
-CHAINS, DRAWS, SEEDS = 2, 1000, (1, 2, 3)
+CHAINS, DRAWS = 2, 1000
 
 
 def ours(model, **settings):
@@ -45,9 +45,9 @@ def theirs(model, metric):
     return sample
 
 
-def rate(sample, names):
+def rate(sample, names, seeds):
     rates = []
-    for seed in SEEDS:
+    for seed in seeds:
         start = time.process_time()
         read = sample(seed)
         seconds = time.process_time() - start
@@ -58,17 +58,21 @@ def rate(sample, names):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    options = parser.parse_args()
     warnings.simplefilter("ignore")
     print(f"{'':20}{'slicpy':>10}{'no rewrites':>13}{'stanli':>10}{'dense':>10}{'ratio':>8}")
     for build in MODELS:
-        if sys.argv[1:] and build.__name__ not in sys.argv:
+        if options.models and build.__name__ not in options.models:
             continue
         model = build()
         names = [name for name, part in sl.activity(model).items() if part == "parameter"]
-        full, plain = (rate(ours(model, rewrites=on), names) for on in (True, False))
-        diagonal = rate(theirs(model, "diag_e"), names)
+        full, plain = (rate(ours(model, rewrites=on), names, options.seeds) for on in (True, False))
+        diagonal = rate(theirs(model, "diag_e"), names, options.seeds)
         is_small = sl.log_density(model).dim < 200
-        dense = rate(theirs(model, "dense_e"), names) if is_small else np.nan
+        dense = rate(theirs(model, "dense_e"), names, options.seeds) if is_small else np.nan
         ratio = full / np.fmax(diagonal, dense)
         row = f"{full:10,.0f}{plain:13,.0f}{diagonal:10,.0f}{dense:10,.0f}{ratio:8.1f}"
         print(f"{build.__name__:20}{row}", flush=True)

@@ -25,6 +25,7 @@ from slicpy.inference.sampling import drawn_directly
 from slicpy.inference.seeds import stream
 from slicpy.language.model import Model, model_of, program_of
 from slicpy.native.blas import one_thread
+from slicpy.passes.density import free_size
 from slicpy.passes.labels import locate
 from slicpy.passes.resolve import Resolved, resolve
 from slicpy.prediction.survey import survey_of
@@ -98,7 +99,7 @@ class Refit:
     ) -> Fit | None:
         if not isinstance(self.method, nuts.NUTS):
             return self.method.fit(resolved, self.shape, seed, False)
-        if not any(site.value.size for site in resolved.parameters):
+        if not any(map(free_size, resolved.parameters)):
             return drawn_directly(resolved, self.shape, seed)
         generated_seed, *chain_seeds = seed.spawn(self.shape[0] + 1)
         seeds = [chain_seed.spawn(2) for chain_seed in chain_seeds]
