@@ -8,7 +8,6 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-import llvmlite.binding as llvm
 import numpy as np
 
 from slicpy.native import jit, store
@@ -67,12 +66,13 @@ class Kernel:
         self._places: dict[str, int] = {}
         self.scratch_planes = 0
         self._write()
-        module = llvm.parse_assembly(self.code.finish(), llvm.create_context())
-        module.verify()
         header = json.dumps([list(self._places), self.scratch_planes])
-        stored = header.encode() + b"\n" + jit.emit_object(module)
+        text = self.code.finish()
+        with jit.parsed(text) as module:
+            module.verify()
+            stored = header.encode() + b"\n" + jit.emit_object(module)
         # SciPy's functions get their symbols only as the instructions are written.
-        if not any(function.name.startswith("scipy.") for function in module.functions):
+        if "@scipy." not in text:
             store.write(name, stored)
         return stored
 

@@ -6,6 +6,8 @@ import ctypes
 import functools
 import threading
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import llvmlite.binding as llvm
@@ -54,6 +56,15 @@ def _release(engine: llvm.ExecutionEngine, context: llvm.ContextRef) -> None:
     """In this order. The garbage collector might free the context first, and LLVM would crash."""
     engine.close()
     context.close()
+
+
+@contextmanager
+def parsed(text: str, *linked: str) -> Iterator[llvm.ModuleRef]:
+    """A module that is freed before its context, which the garbage collector would not ensure."""
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        for other in linked:
+            module.link_in(llvm.parse_assembly(other, context))
+        yield module
 
 
 def emit_object(module: llvm.ModuleRef) -> bytes:

@@ -1,6 +1,5 @@
 """Turns the Numba functions into one object file that stands without Numba."""
 
-import llvmlite.binding as llvm
 import numba
 
 from slicpy.native import jit
@@ -25,12 +24,9 @@ define i64 @{name}({arguments}) {{
 
 def export(arities: dict[str, int]) -> bytes:
     """Machine code with a C function `int64 name(int64, ...)` for each name."""
-    context = llvm.create_context()
     texts = [text for name, arity in arities.items() for text in _assembly(name, arity)]
-    module, *others = (llvm.parse_assembly(text, context) for text in texts)
-    for other in others:
-        module.link_in(other)
-    return jit.emit_object(module)
+    with jit.parsed(*texts) as module:
+        return jit.emit_object(module)
 
 
 def _assembly(name: str, arity: int) -> tuple[str, str]:
